@@ -89,12 +89,12 @@ class History:
         """How many sample and gene positions there are."""
         return len(self.sample_names), self.n_genes
 
-    def find_state(self, survey: Survey, extent: Extent, *, in_x: bool, is_counts_layer: bool = False) -> int | None:
-        """Give the latest state of which a matrix is a slice. For ``X`` the one last seen there comes first."""
-        if in_x and self.states[self.current].fingerprint.matches(survey, extent) is not False:
+    def find_state(self, survey: Survey, extent: Extent, layer: str | None) -> int | None:
+        """Give the latest state of which ``X`` or a layer is a slice. The one last put there comes first."""
+        if layer is None and self.states[self.current].fingerprint.matches(survey, extent) is not False:
             return self.current
         candidates = list(reversed(range(len(self.states))))
-        if is_counts_layer and self.counts_state is not None:
+        if layer == slots.COUNTS and self.counts_state is not None:
             # Once genes are gone, probes may not tell the counts from a later state that changed few of them.
             candidates.insert(0, self.counts_state)
         return next((index for index in candidates if self.states[index].fingerprint.matches(survey, extent)), None)

@@ -37,7 +37,7 @@ def find_source(adata: AnnData, layer: str | None = None, *, declared: Scale | N
     source = _resume(adata, in_x, declared)
     if in_x is not survey:
         history = source.history
-        state = history.find_state(survey, source.extent, in_x=False, is_counts_layer=layer == slots.COUNTS)
+        state = history.find_state(survey, source.extent, layer)
         if state is None:
             state = len(history.states)
             scale = infer_scale(survey.values)
@@ -56,7 +56,7 @@ def new_history(adata: AnnData, survey: Survey, scale: Scale) -> History:
 def _resume(adata: AnnData, survey: Survey, declared: Scale | None) -> Source:
     old = History.load(adata)
     extent = read_tags(adata, old.input_shape) if old else None
-    state = old.find_state(survey, extent, in_x=True) if old and extent else None
+    state = old.find_state(survey, extent, None) if old and extent else None
     if old and old.steps and extent and state is not None:
         old.current = state
         return Source(old, extent, state, survey)

@@ -98,12 +98,7 @@ class Plan:
     @cached_property
     def held_states(self) -> dict[str | None, int | None]:
         """The state that ``X`` and each layer holds; ``None`` for values that the history does not know."""
-        return {
-            layer: self.history.find_state(
-                survey, self.extent, in_x=layer is None, is_counts_layer=layer == slots.COUNTS
-            )
-            for layer, survey in self.surveys.items()
-        }
+        return {layer: self.history.find_state(survey, self.extent, layer) for layer, survey in self.surveys.items()}
 
     @cached_property
     def claimed_states(self) -> dict[str | None, int]:

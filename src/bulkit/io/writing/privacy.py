@@ -96,7 +96,7 @@ def _point_out_mixed_matrices(adata: AnnData, history: History, present: Integer
         for name, values in adata.layers.items():
             if name is not None and values.dtype.kind == "f":
                 survey = Survey(access.matrix(adata, name))
-                states[f"layers[{name!r}]"] = history.find_state(survey, extent, in_x=False)
+                states[f"layers[{name!r}]"] = history.find_state(survey, extent, name)
     for name, state in states.items():
         lineage = [] if state is None else history.lineage(state)
         if mixing := [step.name for step in lineage if step.saw_others(present)]:
