@@ -2,7 +2,7 @@
 
 In memory, blocks are small enough to stay in cache and run on threads. A Dask array is cut into
 chunks of whole samples, and each chunk is then treated as an in-memory matrix. Kernels must not write
-to their block, and must set ``np.errstate`` themselves, since it does not cross threads.
+to their block, except in :func:`transform`, and must set ``np.errstate`` themselves: it does not cross threads.
 """
 
 import sys
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from bulkit._core.errors import InputError
+from bulkit._core.layouts import as_block, copy_into, gene_block_reader, is_column_major
 from bulkit._core.memory import format_bytes, require_memory
 from bulkit._core.threads import in_threads
 from bulkit._core.types import Floats, Integers, Mask, Matrix
@@ -59,17 +60,7 @@ def spans(length: int, step: int) -> list[slice]:
 
 def sample_spans(x: Matrix) -> list[slice]:
     """Cut the samples into blocks that stay in cache."""
-    column_major = isinstance(x, np.ndarray) and not x.flags.c_contiguous
-    return spans(x.shape[0], max(_CACHE_LINE_CELLS if column_major else 1, _BLOCK_CELLS // x.shape[1]))
-
-
-def _gene_spans(x: Matrix) -> list[slice]:
-    return spans(x.shape[1], max(4 * _CACHE_LINE_CELLS, _BLOCK_CELLS // x.shape[0]))
-
-
-def _block(x: Matrix) -> Floats:
-    # One memory order keeps sums, and so results, identical however the matrix is held.
-    return np.ascontiguousarray(x.toarray() if sparse.issparse(x) else x, dtype=np.float64)
+    return spans(x.shape[0], max(4 * _CACHE_LINE_CELLS if is_column_major(x) else 1, _BLOCK_CELLS // x.shape[1]))
 
 
 def _shifted(span: slice, offset: int) -> slice:
@@ -103,7 +94,8 @@ def fold(summarize: Callable[[Matrix, slice], T], merge: Callable[[T, T], T], x:
 
 def _per_sample_in_chunk(kernel: BlockKernel, x: Matrix, rows: slice) -> NDArray[Any]:
     x = x.tocsr() if sparse.issparse(x) else x
-    return np.concatenate(in_threads(lambda span: kernel(_block(x[span]), _shifted(span, rows.start)), sample_spans(x)))
+    parts = in_threads(lambda span: kernel(as_block(x[span]), _shifted(span, rows.start)), sample_spans(x))
+    return np.concatenate(parts)
 
 
 def per_sample(kernel: BlockKernel, x: Matrix) -> NDArray[Any]:
@@ -112,8 +104,9 @@ def per_sample(kernel: BlockKernel, x: Matrix) -> NDArray[Any]:
 
 
 def _per_gene_in_chunk(kernel: BlockKernel, x: Matrix, genes: slice) -> NDArray[Any]:
-    x = x.tocsc() if sparse.issparse(x) else x
-    parts = in_threads(lambda span: kernel(_block(x[:, span]), _shifted(span, genes.start)), _gene_spans(x))
+    step = max(4 * _CACHE_LINE_CELLS, _BLOCK_CELLS // x.shape[0])
+    read = gene_block_reader(x, step)
+    parts = in_threads(lambda span: kernel(read(span), _shifted(span, genes.start)), spans(x.shape[1], step))
     return np.concatenate(parts, axis=-1)
 
 
@@ -143,8 +136,9 @@ def transform(
 ) -> Matrix:
     """Apply an elementwise ``formula(values, *by_sample, *by_gene)``, giving a float64 matrix.
 
-    A lazy matrix stays lazy, and a sparse one stays sparse if the formula ``keeps_zeros``. A dense
-    result is written to ``out`` if given, which may be ``x`` itself.
+    The formula may work in place and return ``values``, which already lie in the result. A lazy matrix stays
+    lazy, and a sparse one stays sparse if the formula ``keeps_zeros``. A dense result is written to ``out`` if
+    given, which may be ``x`` itself.
     """
     if is_lazy(x):
         x = _whole_samples(x)
@@ -163,7 +157,10 @@ def transform(
     result = np.empty(x.shape) if out is None else out
 
     def fill(rows: slice) -> None:
-        result[rows] = formula(_block(x[rows]), *(vector[rows, None] for vector in by_sample), *by_gene)
+        # NumPy skips copying an array onto itself.
+        result[rows] = formula(
+            copy_into(result[rows], x[rows]), *(vector[rows, None] for vector in by_sample), *by_gene
+        )
 
     in_threads(fill, sample_spans(x))
     return result
@@ -177,8 +174,9 @@ def _transform_stored(
 
     def fill(rows: slice) -> None:
         stored = slice(x.indptr[rows.start], x.indptr[rows.stop])
+        result.data[stored] = x.data[stored]
         result.data[stored] = formula(
-            np.asarray(x.data[stored], dtype=np.float64),
+            result.data[stored],
             *(np.repeat(vector[rows], per_row[rows]) for vector in by_sample),
             *(vector[x.indices[stored]] for vector in by_gene),
         )

@@ -11,7 +11,6 @@ from anndata import AnnData
 
 import bulkit
 from bulkit._core import access, blocks, slots
-from bulkit._core.declare import tell_scanpy
 from bulkit._core.digests import digest_result
 from bulkit._core.errors import InputError
 from bulkit._core.fingerprint import Fingerprint
@@ -24,7 +23,7 @@ from bulkit._core.scale import Scale
 from bulkit._core.slots import Slot
 from bulkit._core.source import Source
 from bulkit._core.survey import Survey
-from bulkit._core.tags import write_tags
+from bulkit._core.tags import tell_scanpy, write_tags
 from bulkit._core.types import Floats, Mask, Matrix
 
 Stored = tuple[Slot, Any]

@@ -6,10 +6,11 @@ from bulkit._core import access, slots
 from bulkit._core.history import History
 from bulkit._core.messages import note
 from bulkit._core.palette import remember_colors
-from bulkit._core.scale import DESCRIPTIONS, LOG_BASES, Scale, infer_scale, parse_scale
-from bulkit._core.source import find_source, new_history
+from bulkit._core.scale import DESCRIPTIONS, Scale, infer_scale, parse_scale
+from bulkit._core.source import new_history
+from bulkit._core.step import Step
 from bulkit._core.survey import Survey
-from bulkit._core.tags import Extent, write_tags
+from bulkit._core.tags import Extent, tell_scanpy, write_tags
 
 
 def declare_scale(adata: AnnData, scale: str | None, *, reason: str = "as declared", quiet: bool = False) -> None:
@@ -22,12 +23,7 @@ def declare_scale(adata: AnnData, scale: str | None, *, reason: str = "as declar
         if declared is None:
             return
         if history and history.steps:
-            from bulkit._core.step import Step
-
-            if find_source(adata, declared=declared).scale != declared:
-                Step(adata, "pp.set_scale", {"scale": declared}, declares=declared).commit(
-                    scale=declared, samplewise=True
-                )
+            record_scale(adata, declared, even_if_same=False)
             return
     survey = Survey(access.matrix(adata))
     if declared is None:
@@ -44,9 +40,8 @@ def declare_scale(adata: AnnData, scale: str | None, *, reason: str = "as declar
         note(f"X is taken as {DESCRIPTIONS[declared]} ({reason}).")
 
 
-def tell_scanpy(adata: AnnData, scale: Scale) -> None:
-    """Keep ``uns["log1p"]``, from which scanpy takes the base of fold changes, in step with the scale."""
-    if scale in LOG_BASES:
-        adata.uns["log1p"] = {"base": LOG_BASES[scale]}
-    else:
-        adata.uns.pop("log1p", None)
+def record_scale(adata: AnnData, scale: Scale, *, even_if_same: bool) -> None:
+    """Declare the scale as a step of the history."""
+    step = Step(adata, "pp.set_scale", {"scale": scale}, declares=scale)
+    if even_if_same or step.scale != scale:
+        step.commit(scale=scale, samplewise=True)

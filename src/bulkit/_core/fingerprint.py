@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from bulkit._core import blocks
+from bulkit._core.layouts import stored_places
 from bulkit._core.survey import Survey
 from bulkit._core.tags import Extent
 from bulkit._core.types import Integers, Mask, Matrix
@@ -40,8 +41,7 @@ def _cell_reader(values: Matrix) -> Callable[[Integers, Integers], NDArray[Any]]
             values.take(row * width + column) if values.flags.c_contiguous else values[row, column]
         )
     # SciPy would scan a whole row for each cell.
-    stored = values.tocsr() if values.has_sorted_indices else values.tocsr().sorted_indices()
-    places = np.repeat(np.arange(values.shape[0]) * width, np.diff(stored.indptr)) + stored.indices
+    stored, places = stored_places(values, width)
 
     def read(row: Integers, column: Integers) -> NDArray[Any]:
         wanted = row * width + column

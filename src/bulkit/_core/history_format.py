@@ -3,6 +3,7 @@
 import base64
 import json
 import zlib
+from functools import lru_cache
 from typing import Any, TypeVar, get_args
 
 import numpy as np
@@ -65,12 +66,6 @@ def _encode_extent(extent: Extent) -> dict[str, str]:
 
 def _text(data: bytes) -> str:
     return base64.b64encode(data).decode()
-
-
-def _pack_positions(positions: Integers) -> str:
-    """Write the first ``n`` positions as the number, and any others as their deflated differences."""
-    gaps = np.diff(positions, prepend=-1)
-    return f"#{len(gaps)}" if (gaps == 1).all() else _text(zlib.compress(gaps.astype("<i4").tobytes(), 1))
 
 
 def decode(text: object) -> History:
@@ -149,12 +144,28 @@ def _decode_extent(stored: dict[str, str], shape: tuple[int, int]) -> Extent:
     return Extent(_unpack_positions(stored["samples"], shape[0]), _unpack_positions(stored["genes"], shape[1]))
 
 
+def _pack_positions(positions: Integers) -> str:
+    """Write the first ``n`` positions as the number, and any others as their deflated differences."""
+    the_first = len(positions) == 0 or (positions[-1] == len(positions) - 1 and (positions[1:] > positions[:-1]).all())
+    return f"#{len(positions)}" if the_first else _deflate(positions.astype("<i4").tobytes())
+
+
+# The same few sets of positions recur in every step, and each step reads and writes all steps before it.
+@lru_cache(16)
+def _deflate(positions: bytes) -> str:
+    gaps = np.diff(np.frombuffer(positions, "<i4"), prepend=-1)
+    return _text(zlib.compress(gaps.astype("<i4").tobytes(), 1))
+
+
+@lru_cache(16)
 def _unpack_positions(text: str, size: int) -> Integers:
     if text.startswith("#"):
-        return np.arange(_index(int(text[1:]), size + 1))
-    gaps = np.frombuffer(zlib.decompressobj().decompress(base64.b64decode(text), 4 * size + 4), "<i4")
-    positions = np.cumsum(gaps, dtype=np.intp) - 1
-    _index(int(positions.min()), size), _index(int(positions.max()), size)
+        positions = np.arange(_index(int(text[1:]), size + 1))
+    else:
+        gaps = np.frombuffer(zlib.decompressobj().decompress(base64.b64decode(text), 4 * size + 4), "<i4")
+        positions = np.cumsum(gaps, dtype=np.intp) - 1
+        _index(int(positions.min()), size), _index(int(positions.max()), size)
+    positions.flags.writeable = False
     return positions
 
 

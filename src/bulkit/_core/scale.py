@@ -44,7 +44,7 @@ def infer_scale(values: Matrix, hint: Scale = "unknown") -> Scale:
     # Spreading over a lazy matrix would read every chunk.
     stride = 1 if blocks.is_lazy(values) else max(1, values.shape[0] // _SAMPLES_INSPECTED)
     rows = blocks.as_floats(values[: stride * _SAMPLES_INSPECTED : stride])
-    seen = rows[np.isfinite(rows)]
+    seen = rows if (finite := np.isfinite(rows)).all() else rows[finite]
     if not seen.size:
         return "unknown"
     lowest, highest = seen.min(), seen.max()

@@ -1,4 +1,7 @@
-"""Following samples and genes through slicing, reordering and renaming, by their position in the input."""
+"""Following samples and genes through slicing, reordering and renaming, by their position in the input.
+
+The scale is marked outside the history too, where it outlives joining and where scanpy finds it.
+"""
 
 from typing import NamedTuple
 
@@ -6,7 +9,7 @@ import numpy as np
 from anndata import AnnData
 
 from bulkit._core import slots
-from bulkit._core.scale import SCALES, Scale
+from bulkit._core.scale import LOG_BASES, SCALES, Scale
 from bulkit._core.types import Integers
 
 
@@ -58,6 +61,14 @@ def write_tags(adata: AnnData, extent: Extent, scale: Scale) -> None:
     codes = np.full(adata.n_obs, SCALES.index(scale))
     adata.obsm[slots.SAMPLE_TAGS] = np.column_stack([extent.samples, codes]).astype(np.int32)
     adata.varm[slots.GENE_TAGS] = extent.genes[:, None].astype(np.int32)
+
+
+def tell_scanpy(adata: AnnData, scale: Scale) -> None:
+    """Keep ``uns["log1p"]``, from which scanpy takes the base of fold changes, in step with the scale."""
+    if scale in LOG_BASES:
+        adata.uns["log1p"] = {"base": LOG_BASES[scale]}
+    else:
+        adata.uns.pop("log1p", None)
 
 
 def tagged_scales(adata: AnnData) -> set[Scale]:

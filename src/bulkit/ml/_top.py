@@ -74,7 +74,7 @@ class TopGenes(GeneSelector):
         places = np.argsort([best_first(np.abs(scores)) for scores in self.scores_], axis=1)
         turns = np.where(np.isnan(self.scores_), np.inf, places * len(places) + np.arange(len(places))[:, None])
         first_turn = turns.min(axis=0)
-        self.ranking_ = np.argsort(np.argsort(first_turn, kind="stable")) + 1
+        self.ranking_ = np.argsort(best_first(-first_turn)) + 1
         keep: Mask = (self.ranking_ <= self.n_genes) & np.isfinite(first_turn)
         return keep
 

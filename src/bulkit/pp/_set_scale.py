@@ -1,7 +1,7 @@
 from anndata import AnnData
 
+from bulkit._core.declare import record_scale
 from bulkit._core.scale import parse_scale
-from bulkit._core.step import Step
 
 
 def set_scale(adata: AnnData, scale: str) -> None:
@@ -17,5 +17,4 @@ def set_scale(adata: AnnData, scale: str) -> None:
         ``"counts"`` (perhaps fractional), ``"linear"``, ``"log2"``, ``"log10"``, ``"ln"``,
         ``"unitless"`` (z-scores, min-max, probabilities) or ``"unknown"``.
     """
-    declared = parse_scale(scale)
-    Step(adata, "pp.set_scale", {"scale": declared}, declares=declared).commit(scale=declared, samplewise=True)
+    record_scale(adata, parse_scale(scale), even_if_same=True)

@@ -62,9 +62,8 @@ def remove_linear(x: Matrix, batches: Integers, protected: Floats) -> Matrix:
     effects = blocks.per_gene(lambda block, _: contrasts @ model.coefficients(block - _first_known(block))[-last:], x)
 
     def subtract(values: Floats, batch: Floats) -> Floats:
-        own: Floats = effects[batch[:, 0].astype(np.intp)]
-        np.subtract(values, own, out=own)
-        return own
+        values -= effects[batch[:, 0].astype(np.intp)]
+        return values
 
     return blocks.transform(subtract, x, by_sample=[batches.astype(np.float64)])
 
@@ -107,10 +106,11 @@ def combat(x: Matrix, batches: Integers, protected: Floats) -> ComBat:
     def correct(values: Floats, sample: Floats) -> Floats:
         rows = sample[:, 0].astype(np.intp)
         factor = factors[batches[rows]]
-        corrected: Floats = values * factor + offsets[batches[rows]]
+        values *= factor
+        values += offsets[batches[rows]]
         if covariates.size:
-            corrected += (covariates[rows] @ slopes) * (1 - factor)
-        return corrected
+            values += (covariates[rows] @ slopes) * (1 - factor)
+        return values
 
     corrected = blocks.transform(correct, x, by_sample=[np.arange(len(batches), dtype=np.float64)])
     return ComBat(corrected, adjusted, mean_only)

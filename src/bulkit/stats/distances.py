@@ -1,6 +1,7 @@
 """Distances between samples, as R's ``dist`` defines them, with missing values."""
 
 from collections.abc import Callable
+from operator import isub
 
 import numpy as np
 
@@ -87,7 +88,7 @@ def _typical_sample(x: Floats) -> Floats:
 
 
 def _squared_euclidean(x: Floats) -> Floats:
-    shifted = blocks.transform(np.subtract, x, by_gene=[_typical_sample(x)])
+    shifted = blocks.transform(isub, x, by_gene=[_typical_sample(x)])
     squares = cross_product(shifted.T)
     norms = squares.diagonal().copy()
     for rows in blocks.sample_spans(squares):

@@ -5,9 +5,13 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import stdtr
 
+from bulkit._core.blocks import spans
+from bulkit._core.threads import in_threads
 from bulkit._core.types import Floats
 from bulkit.stats.comparisons import Outcome, Sides
 from bulkit.stats.scaling import is_flat
+
+_GENES_PER_TASK = 4096
 
 
 def _where_positive(values: Floats) -> Floats:
@@ -17,7 +21,8 @@ def _where_positive(values: Floats) -> Floats:
 def t_test(effect: Floats, variance: Floats, df: Floats) -> Outcome:
     """Test effects of the given variance against zero, on both sides."""
     t = effect / np.sqrt(_where_positive(variance))
-    return Outcome(t, effect, 2 * stdtr(df, -np.abs(t)))
+    tails = in_threads(lambda genes: stdtr(df[genes], -np.abs(t[genes])), spans(len(t), _GENES_PER_TASK))
+    return Outcome(t, effect, 2 * np.concatenate(tails))
 
 
 def _level(sides: Sides) -> Floats:

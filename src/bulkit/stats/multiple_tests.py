@@ -7,8 +7,8 @@ from bulkit._core.types import Floats
 
 def benjamini_hochberg(pvalues: Floats) -> Floats:
     """Adjust as ``p.adjust(p, "BH")`` does: missing p-values stay missing and do not count."""
-    count = np.count_nonzero(~np.isnan(pvalues))
-    largest_first = np.argsort(pvalues, kind="stable")[:count][::-1]
+    tested = np.flatnonzero(~np.isnan(pvalues))
+    count, largest_first = len(tested), tested[np.argsort(-pvalues[tested])]
     adjusted = np.full(len(pvalues), np.nan)
     adjusted[largest_first] = np.minimum.accumulate(pvalues[largest_first] * count / np.arange(count, 0, -1))
     return adjusted

@@ -1,7 +1,7 @@
 """Principal components, in memory or streamed."""
 
 from functools import partial
-from operator import add
+from operator import add, isub
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +31,7 @@ class Components(NamedTuple):
 def standardize(x: Matrix, center: Floats, spread: Floats | None) -> Matrix:
     """Subtract each gene's centre and, if given, divide by its spread."""
     if spread is None:
-        return blocks.transform(np.subtract, x, by_gene=[center])
+        return blocks.transform(isub, x, by_gene=[center])
     return blocks.transform(lambda values, mean, sd: (values - mean) / sd, x, by_gene=[center, spread])
 
 

@@ -38,29 +38,26 @@ def mean_quantiles(x: Matrix) -> Floats:
     return total / int(x.shape[0])
 
 
-def _match_sample(sample: Floats, target: Floats, result: Floats) -> None:
+def _match_sample(sample: Floats, target: Floats) -> None:
     missing = np.isnan(sample)
     known = len(sample) - np.count_nonzero(missing)
-    if known < len(sample):
-        result[missing] = np.nan
-        sample = np.where(missing, np.inf, sample)  # NaN would turn off numpy's vectorized sort
-    order = np.argsort(sample)[:known]
+    # NaN would turn off numpy's vectorized sort.
+    order = np.argsort(sample if known == len(sample) else np.where(missing, np.inf, sample))[:known]
     ordered = sample[order]
     starts = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1], [True]]))
     if len(starts) > len(target):  # neither ties nor gaps
-        result[order] = target
+        sample[order] = target
         return
     mean_ranks = (starts[:-1] + starts[1:] - 1) / 2
-    result[order] = np.repeat(_at_ranks(target, mean_ranks * ((len(target) - 1) / (known - 1))), np.diff(starts))
+    sample[order] = np.repeat(_at_ranks(target, mean_ranks * ((len(target) - 1) / (known - 1))), np.diff(starts))
 
 
 def match_quantiles(x: Matrix, target: Floats) -> Matrix:
     """Give each value the ``target`` quantile at its rank within its sample. Ties share their mean rank."""
 
     def match(block: Floats) -> Floats:
-        result = np.empty_like(block)
-        for sample, row in zip(block, result, strict=True):
-            _match_sample(sample, target, row)
-        return result
+        for sample in block:
+            _match_sample(sample, target)
+        return block
 
     return blocks.transform(match, x)

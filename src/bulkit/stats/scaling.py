@@ -41,9 +41,9 @@ class Scaling(NamedTuple):
 
 
 def _shift_and_divide(values: Floats, origin: Floats, unit: Floats) -> Floats:
-    shifted = values - origin
-    shifted /= unit
-    return shifted
+    values -= origin
+    values /= unit
+    return values
 
 
 def minmax_scaling(x: Matrix) -> Scaling:
@@ -61,7 +61,7 @@ def zscore_scaling(x: Matrix) -> Scaling:
 
 def clip(x: Matrix, low: float = -math.inf, high: float = math.inf, out: Floats | None = None) -> Matrix:
     """Raise values to ``low`` and lower them to ``high``."""
-    return blocks.transform(lambda values: values.clip(low, high), x, keeps_zeros=low <= 0 <= high, out=out)
+    return blocks.transform(lambda values: values.clip(low, high, out=values), x, keeps_zeros=low <= 0 <= high, out=out)
 
 
 def normal_cdf(x: Matrix, mean: Floats, sd: Floats) -> Matrix:
@@ -75,9 +75,8 @@ def normal_cdf(x: Matrix, mean: Floats, sd: Floats) -> Matrix:
     flat = np.flatnonzero(scaling.flat)
 
     def probabilities(values: Floats) -> Floats:
-        z = _shift_and_divide(values, *scaling)
-        result: Floats = ndtr(z, out=z)
         offset = values[:, flat] - mean[flat]
+        result: Floats = ndtr(_shift_and_divide(values, *scaling), out=values)
         result[:, flat] = 0.5 + 0.5 * np.sign(offset) * ~is_flat(np.abs(offset), mean[flat])
         return result
 

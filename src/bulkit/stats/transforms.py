@@ -8,11 +8,20 @@ from bulkit._core.types import Floats, Matrix
 
 def counts_per_million(counts: Matrix, library_sizes: Floats, out: Floats | None = None) -> Matrix:
     """Divide each sample by its library size, in millions."""
-    return blocks.transform(
-        lambda values, size: values / size * 1e6, counts, by_sample=[library_sizes], keeps_zeros=True, out=out
-    )
+
+    def scale(values: Floats, size: Floats) -> Floats:
+        values /= size
+        values *= 1e6
+        return values
+
+    return blocks.transform(scale, counts, by_sample=[library_sizes], keeps_zeros=True, out=out)
 
 
 def log2(x: Matrix, pseudocount: float, out: Floats | None = None) -> Matrix:
     """Take ``log2(x + pseudocount)``."""
-    return blocks.transform(lambda values: np.log2(values + pseudocount), x, keeps_zeros=pseudocount == 1, out=out)
+
+    def logged(values: Floats) -> Floats:
+        values += pseudocount
+        return np.log2(values, out=values)
+
+    return blocks.transform(logged, x, keeps_zeros=pseudocount == 1, out=out)
