@@ -38,6 +38,7 @@ class Case:
     peers: dict[str, Contender]
     agree: Callable[[Any, Any], bool] | None  # None where the answers differ by design
     target: float = 1.0  # how many times as fast as the fastest peer we aim to be
+    spare_seconds: float = 0.0  # a target in seconds: how much longer than that, or than nothing, we may take
 
 
 @dataclass

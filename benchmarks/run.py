@@ -72,6 +72,11 @@ def measure(contender: Contender, repeats: int) -> Timing:
     return first._replace(seconds=median(times))
 
 
+def judge(case: Case, ours: float, peer: float) -> str:
+    target = f"+{case.spare_seconds} s" if case.spare_seconds else f"{case.target:.3g}"
+    return target + (" **missed**" if ours > peer / case.target + case.spare_seconds else "")
+
+
 def report(case: Case, workload: Workload, repeats: int) -> bool:
     ours = measure(case.ours, repeats)
     peers = {name: measure(peer, repeats) for name, peer in case.peers.items()}
@@ -79,10 +84,11 @@ def report(case: Case, workload: Workload, repeats: int) -> bool:
     cells = [case.name, workload.name, f"{ours.seconds:.3g}", f"{ours.megabytes:.0f}"]
     if peers:
         name, best = min(peers.items(), key=lambda peer: peer[1].seconds)
-        ratio = best.seconds / ours.seconds
-        verdict = f"{case.target:.3g}" + (" **missed**" if ratio < case.target else "")
+        ratio, verdict = best.seconds / ours.seconds, judge(case, ours.seconds, best.seconds)
         answers = "n/a" if case.agree is None else "yes" if agreed else "**no**"
         cells += [name, f"{best.seconds:.3g}", f"{best.megabytes:.0f}", f"{ratio:.3g}", verdict, answers]
+    elif case.spare_seconds:
+        cells += ["", "", "", "", judge(case, ours.seconds, 0)]
     print("| " + " | ".join(cells) + " |", flush=True)
     return agreed
 

@@ -65,8 +65,8 @@ def cases(workload):
     if workload.name == "fixed":
         importing = {"import anndata": process("python", "-c", "import anndata")}
         lesson = process("python", "-c", LESSON, DEMO_COUNTS, DEMO_SAMPLES)
-        yield Case("the lesson as a process", lesson, importing, None, target=0)
-        yield Case("bulkit --help", process("bulkit", "--help"), {}, None)
+        yield Case("the lesson as a process", lesson, importing, None, spare_seconds=0.5)
+        yield Case("bulkit --help", process("bulkit", "--help"), {}, None, spare_seconds=0.3)
     elif workload.form != "groups":
         yield from workflows(workload)
         yield from normalization(workload)
