@@ -25,13 +25,20 @@ tl.sample_qc <- function(x, value_scale, take_log, group = NULL, sheet = NULL, t
   variance[is.na(variance)] <- 0
   apart <- as.matrix(dist(t(centred / sqrt(variance + max(median(variance) * min(1, 12 / n), 1e-9)))))^2 / nrow(x)
   apart[is.na(apart)] <- max(apart, na.rm = TRUE)
-  reach <- apply(apart, 1, function(row) sort(row)[2 + min(n %/% 20, 2)])
+  neighbour <- apply(apart, 1, function(row) order(row)[2 + min(n %/% 20, 2)])
+  reach <- apart[cbind(seq_len(n), neighbour)]
   judged <- n >= 4 && median(reach) >= 1e-9
   distance <- if (judged) reach / median(reach) else rep(NA_real_, n)
   limit <- if (judged) min(limit_of(distance, 1.5), 4) else NA_real_
   outlier <- judged & distance > limit
-  for (i in if (n < 20) which(outlier)) {
-    outlier[i] <- min(outer(apart[i, -i], apart[i, -i], "+") - apart[-i, -i]) > reach[i]
+  # The least detour through a sample estimates its distance to an exact replicate.
+  own_distance <- function(i, from, to) min(outer(apart[i, from], apart[i, to], "+") - apart[from, to, drop = FALSE])
+  sound <- which(!outlier)
+  for (i in which(outlier)) if (n < 20) {
+    outlier[i] <- own_distance(i, -i, -i) > reach[i]
+  } else {
+    own <- own_distance(i, neighbour[i], sound)
+    outlier[i] <- own <= 0 || own > max(limit * median(reach), 0.75 * reach[i])
   }
 
   # Labels are predicted from the other samples by kernel ridge regression; doubtful ones are set aside first.

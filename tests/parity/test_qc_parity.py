@@ -32,6 +32,19 @@ def test_flags_on_counts(n_samples, seed):
     assert_confirmed(adata[::-1].copy())
 
 
+def test_outliers_beside_a_sample_with_few_replicates():
+    adata = in_batches("a" + "b" * 11 + "ab" * 6)
+    adata.X = np.log2(adata.X + 1)
+    adata.X[12:] += np.random.default_rng(0).normal(0, 0.7, 1000)
+    adata.X[5] += np.random.default_rng(1).normal(0, 1, 1000)
+    adata.X[6] += (adata.X[12::2].mean(axis=0) - adata.X[7:12].mean(axis=0)) / 2
+    bk.tl.sample_qc(adata, "condition")
+    table = bk.get.sample_qc(adata)
+    past = table["distance"] > adata.uns["sample_qc"]["distance_limit"]
+    assert (np.flatnonzero(past).tolist(), np.flatnonzero(table["outlier"]).tolist()) == ([0, 5, 6], [5, 6])
+    assert_confirmed(adata[::-1].copy())
+
+
 @pytest.mark.parametrize("mixed_in", [0.3, 0.4, 0.5, 0.6])
 def test_a_swap_with_one_doubtful_half(mixed_in):
     adata = counts(24, 600)

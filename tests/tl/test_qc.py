@@ -166,6 +166,40 @@ def test_a_column_that_restates_or_subdivides_the_groups_excuses_no_swap(column)
     assert bk.get.sample_qc(adata)["follows"].dropna().tolist() == ["kind", "kind"]
 
 
+FEW_REPLICATES = {"one": "a" + "b" * 11 + "ab" * 6, "two": "aa" + "b" * 10 + "ab" * 6}
+
+
+def with_few_replicates(batches):
+    """The first controls are nearly alone in their batch, and both the batch and the treatment are strong."""
+    random, codes = np.random.default_rng(0), np.unique(list(batches), return_inverse=True)[1]
+    treated = np.arange(24) // 12
+    values = random.normal(8, 1, (2, 2000))[codes] + random.normal(0, 0.5, (2, 2000))[treated]
+    sheet = pd.DataFrame({"condition": np.array(["control", "treated"])[treated]}, map(str, range(24)))
+    return AnnData(values + random.normal(0, 0.3, (24, 2000)), sheet)
+
+
+@pytest.mark.parametrize("replicates", FEW_REPLICATES)
+def test_a_sample_with_few_replicates_in_its_batch_is_no_outlier_unless_it_is_damaged(replicates):
+    adata = with_few_replicates(FEW_REPLICATES[replicates])
+    assert flagged(adata, "outlier") == []
+    assert bk.get.sample_qc(adata)["distance"].iloc[0] > adata.uns["sample_qc"]["distance_limit"]
+    adata = with_few_replicates(FEW_REPLICATES[replicates])
+    adata.X[0] += np.random.default_rng(1).normal(0, 0.6, 2000)
+    assert flagged(adata, "outlier") == [0]
+
+
+def test_samples_with_the_same_damage_do_not_excuse_each_other():
+    adata = with_few_replicates("ab" * 12)
+    adata.X[[0, 2]] += np.random.default_rng(1).normal(0, 0.6, 2000)
+    assert flagged(adata, "outlier") == [0, 2]
+
+
+def test_a_mixture_of_two_distinct_groups_is_an_outlier():
+    adata = with_few_replicates("a" * 12 + "b" * 12)
+    adata.X[0] += (adata.X[12:].mean(axis=0) - adata.X[:12].mean(axis=0)) / 2
+    assert flagged(adata, "outlier") == [0]
+
+
 def test_noise_is_found_among_many_samples_of_uneven_quality():
     random = np.random.default_rng(0)
     spread = np.where(np.arange(1000) < 250, 0.2, 1.2)

@@ -81,13 +81,7 @@ def sample_qc(adata: AnnData, *, key: str = "sample_qc") -> pd.DataFrame:
         A study, and the ``key_added`` of :func:`bulkit.tl.sample_qc`.
     """
     _current(adata, key, "tl.sample_qc", "distance_limit")
-    table = pd.DataFrame(stored(adata, Slot("obsm", key), "tl.sample_qc")).copy().set_axis(adata.obs_names)
-    return with_follows(table)
-
-
-def with_follows(table: pd.DataFrame) -> pd.DataFrame:
-    """Complete a stored table of flags: saved studies may lack ``follows``."""
-    return table if "follows" in table else table.assign(follows=None)
+    return pd.DataFrame(stored(adata, Slot("obsm", key), "tl.sample_qc")).copy().set_axis(adata.obs_names)
 
 
 def pc_associations(adata: AnnData, *, key: str = "pc_associations") -> pd.DataFrame:

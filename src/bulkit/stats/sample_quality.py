@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bulkit._core import blocks
-from bulkit._core.types import Floats, Mask, Matrix
+from bulkit._core.types import Floats, Integers, Mask, Matrix
 from bulkit.stats.distances import distances
 from bulkit.stats.moments import gene_moments
 
@@ -13,6 +13,7 @@ from bulkit.stats.moments import gene_moments
 FEW_READS = 0.25  # of the median library
 FEW_GENES = 0.75  # of the median number of detected genes
 _FAR, _ALWAYS_FAR = 1.5, 4.0  # times the median distance to the neighbours
+_MOSTLY_OWN = 0.75  # of a sample's distance; damage alone gives over 1
 _DEVIATIONS = 3.5
 _FEWEST_SAMPLES = 4
 _SMALL_STUDY = 20
@@ -94,15 +95,31 @@ def outliers(between: Floats) -> Outliers:
     """Mark samples far from even their nearest neighbours, so that a distinct group is no outlier."""
     n = len(between)
     # A further neighbour keeps two or three bad samples of a large study from vouching for each other.
-    reach = to_the_others(between)[:, min(n // _SMALL_STUDY, 2)] if n >= _FEWEST_SAMPLES else np.zeros(n)
+    rank = min(n // _SMALL_STUDY, 2)
+    reach = to_the_others(between)[:, rank] if n >= _FEWEST_SAMPLES else np.zeros(n)
     if (typical := np.median(reach)) < _ROUNDING:
         return Outliers(np.full(n, np.nan), np.nan, np.zeros(n, dtype=bool))
     distance = reach / typical
     limit = min(_limit(distance, _FAR), _ALWAYS_FAR)
     far = distance > limit
-    for sample in np.flatnonzero(far) if n < _SMALL_STUDY else ():
-        # The only replicate of a bad sample is far from all as well, but little of that distance is its own.
-        rest = np.delete(np.arange(n), sample)
-        detours = between[sample, rest][:, None] + between[sample, rest] - between[np.ix_(rest, rest)]
-        far[sample] = detours.min() > reach[sample]
+    sound = np.flatnonzero(~far)
+    for sample in np.flatnonzero(far):
+        if n < _SMALL_STUDY:
+            # The only replicate of a bad sample is far from all as well, but little of that distance is its own.
+            rest = np.delete(np.arange(n), sample)
+            far[sample] = _own_distance(between, sample, rest, rest) > reach[sample]
+        else:
+            # One with few replicates in its batch differs from its neighbour only as its group does in other batches.
+            # Below zero it lies between sound samples, as a mixture does.
+            own = _own_distance(between, sample, np.argsort(between[sample], kind="stable")[[1 + rank]], sound)
+            far[sample] = not 0 < own <= max(limit * typical, _MOSTLY_OWN * reach[sample])
     return Outliers(distance, limit, far)
+
+
+def _own_distance(between: Floats, sample: int, neighbours: Integers, others: Integers) -> float:
+    """Estimate a sample's distance to an exact replicate: the least detour through it, from a neighbour to another.
+
+    With squared distances, what the sample shares with either end cancels, and twice its own deviation is left.
+    """
+    detours = between[sample, neighbours][:, None] + between[sample, others] - between[np.ix_(neighbours, others)]
+    return float(detours.min())

@@ -55,7 +55,12 @@ def outliers(study: Study) -> Iterator[Finding]:
             f"A typical sample's best correlation with another is {typical:.3f}. In this study, an outlier is over "
             f"{limit:.1f} times as far from its neighbours as a typical sample."
         )
-        finding.details += _apart_in_the_pca(study, qc)
+        if excused := [study.samples[row] for row in np.flatnonzero((distance > limit) & ~qc["outlier"])]:
+            finding.details.append(
+                f"{subject(excused)} {agreeing(len(excused), 'is', 'are')} past the limit only for lack of close "
+                "replicates: other samples differ in the same ways."
+            )
+        finding.details += _apart_in_the_pca(study, qc, limit)
         if len(far):
             finding.details.append(
                 "Degraded RNA, a failed library and a different tissue all look like this. Nothing was removed: "
@@ -81,11 +86,11 @@ def copies(study: Study) -> Iterator[Finding]:
         yield Finding("Copies", "warn", f"{subject(names)} repeat each other's values.", [detail], named=names)
 
 
-def _apart_in_the_pca(study: Study, qc: pd.DataFrame) -> Iterator[str]:
+def _apart_in_the_pca(study: Study, qc: pd.DataFrame, limit: float) -> Iterator[str]:
     """Account for a point that looks like an outlier in the first plot, and is none."""
     for name, scores in study.scores.iloc[:, :2].items() if study.scores is not None and len(qc) >= 8 else ():
         squares = np.square(scores.to_numpy())
-        if squares[row := int(squares.argmax())] > _DOMINANT * squares.sum() and not qc["outlier"].iloc[row]:
+        if squares[row := int(squares.argmax())] > _DOMINANT * squares.sum() and not qc["distance"].iloc[row] > limit:
             yield (
                 f"{subject([study.samples[row]])} lies apart on {name}. That comes from the genes that the PCA "
                 "favours; over all well-measured genes it stays within the limit."
