@@ -1,7 +1,8 @@
 """Each plot, from a finished analysis to a PNG of the same resolution as its peer's.
 
 Our figures lay themselves out. The peers' are saved with `bbox_inches="tight"`, as scanpy saves its own,
-since their legends and labels would otherwise be cut off.
+since their legends and labels would otherwise be cut off. Peers get a sparse matrix made dense, and missing
+values dropped or filled, where they cannot take them; that is timed.
 """
 
 import io
@@ -13,14 +14,15 @@ import pandas as pd
 import scanpy as sc
 import seaborn as sns
 from harness import Case, Contender
+from scipy import sparse
 from scipy.cluster import hierarchy
-from scipy.spatial.distance import pdist, squareform
+from scipy.spatial.distance import squareform
+from sklearn.metrics import pairwise_distances
 
 import bulkit as bk
 
 GROUP = "treated"
-WORKLOADS = {"small", "middle", "large", "groups"}
-MOST_FOR_SEABORN_DENSITY = 10_000_000  # its time grows with values × grid points
+MOST_FOR_SEABORN_DENSITY = 5_000_000  # its time grows with values × grid points
 
 
 def rendered(draw, study, **saving):
@@ -34,16 +36,36 @@ def rendered(draw, study, **saving):
     return Contender(run, study)
 
 
+def dense(values):
+    return values.toarray() if sparse.issparse(values) else np.asarray(values)
+
+
+def distances(adata):
+    values = dense(adata.X[:, adata.var["highly_variable"].to_numpy()])
+    return pairwise_distances(values, metric="nan_euclidean" if np.isnan(values).any() else "euclidean")
+
+
+def linkage(between):
+    return hierarchy.linkage(squareform(between, checks=False), "complete")
+
+
 def analyse(workload):
-    adata = workload.counts()
+    gaps = workload.form == "missing"
+    adata = workload.logged() if gaps else workload.counts()
     adata.obs["side"] = pd.Categorical(np.where(np.arange(adata.n_obs) < adata.n_obs // 2, "control", GROUP))
-    for run in (bk.pp.cpm, bk.pp.log2, bk.pp.variable_genes, bk.tl.pca, bk.tl.hclust, bk.tl.fold_difference):
+    for run in (*(() if gaps else (bk.pp.cpm, bk.pp.log2)), bk.pp.variable_genes, bk.tl.hclust, bk.tl.fold_difference):
         run(adata)
+    bk.tl.pca(adata, genes=~np.isnan(adata.X).any(axis=0) if gaps else None)
     bk.tl.rank_genes(adata, "side", method="moderated")
     bk.tl.pc_associations(adata)
     # Like ours, scipy's tree is built before the clock starts.
-    adata.uns["linkage"] = hierarchy.linkage(pdist(adata.X[:, adata.var["highly_variable"]]), "complete")
+    adata.uns["linkage"] = linkage(distances(adata))
     return adata
+
+
+def distributions(adata):
+    # seaborn's boxplot first makes a long table, which takes minutes at the large size.
+    plt.boxplot([row[~np.isnan(row)] for row in dense(adata.X)], whis=(5, 95), showfliers=False)
 
 
 def sample_bars(adata, values, ax=None):
@@ -51,7 +73,7 @@ def sample_bars(adata, values, ax=None):
 
 
 def counts_vs_cpm(adata):
-    counts, axes = adata.layers["counts"][:, 0], plt.subplots(2, sharex=True)[1]
+    counts, axes = dense(adata.layers["counts"][:, [0]])[:, 0], plt.subplots(2, sharex=True)[1]
     sample_bars(adata, counts, axes[0])
     sample_bars(adata, 1e6 * counts / adata.obs["total_counts"], axes[1])
 
@@ -61,14 +83,14 @@ def strip(adata):
 
 
 def heatmap(adata):
-    table = adata[:, adata.var["variance"].nlargest(50).index].to_df().T
+    table = adata[:, adata.var["variance"].nlargest(50).index].to_df()
+    table = table.fillna(table.mean()).T
     sns.clustermap(table, z_score=0, method="complete", col_colors=strip(adata), figsize=(7, 7))
 
 
 def sample_distances(adata):
-    between = pdist(adata.X[:, adata.var["highly_variable"]])
-    tree = hierarchy.linkage(between, "complete")
-    sns.clustermap(squareform(between), row_linkage=tree, col_linkage=tree, col_colors=strip(adata), figsize=(7, 7))
+    tree = linkage(between := distances(adata))
+    sns.clustermap(between, row_linkage=tree, col_linkage=tree, col_colors=strip(adata), figsize=(7, 7))
 
 
 def loadings(adata):
@@ -93,11 +115,10 @@ def pc_associations(adata):
 
 
 def cases(workload):
-    if workload.name not in WORKLOADS:
+    if workload.name == "fixed":
         return
     plt.switch_backend("Agg")
     study = cache(lambda: analyse(workload))
-    density = workload.shape[0] * workload.shape[1] <= MOST_FOR_SEABORN_DENSITY
 
     def case(name, peer, theirs, *arguments, **options):
         ours = rendered(lambda adata: getattr(bk.pl, name)(adata, *arguments, **options), study)
@@ -105,11 +126,14 @@ def cases(workload):
 
     by_group = {"color": "condition"}
     first_gene = workload.counts().var_names[0]
-    yield case("library_sizes", "seaborn", lambda a: sample_bars(a, a.obs["total_counts"]), **by_group)
-    yield case("counts_vs_cpm", "seaborn", counts_vs_cpm, first_gene, **by_group)
-    yield case("distributions", "seaborn", lambda a: sns.boxplot(a.X.T, showfliers=False), **by_group)
-    peer = "seaborn" if density else "seaborn, without the curve"
-    yield case("histogram", peer, lambda a: sns.histplot(a.X.ravel(), bins=50, kde=density))
+    if workload.form != "missing":  # That study holds no counts.
+        yield case("library_sizes", "seaborn", lambda a: sample_bars(a, a.obs["total_counts"]), **by_group)
+        yield case("counts_vs_cpm", "seaborn", counts_vs_cpm, first_gene, **by_group)
+    yield case("distributions", "matplotlib", distributions, **by_group)
+    if workload.shape[0] * workload.shape[1] <= MOST_FOR_SEABORN_DENSITY:
+        yield case("histogram", "seaborn", lambda a: sns.histplot(dense(a.X).ravel(), bins=50, kde=True))
+    else:
+        yield case("histogram", "matplotlib, without the curve", lambda a: plt.hist(dense(a.X).ravel("K"), bins=50))
     yield case("gene", "seaborn", gene, first_gene, "condition")
     yield case("fold_ranges", "seaborn", lambda a: sns.barplot(bk.get.fold_ranges(a)["n_genes"]))
     yield case("pca", "scanpy", lambda a: sc.pl.pca(a, annotate_var_explained=True, show=False, **by_group), **by_group)

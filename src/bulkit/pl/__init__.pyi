@@ -1,3 +1,4 @@
+from ._associations import pc_associations as pc_associations
 from ._biclusters import bicluster_heatmap as bicluster_heatmap
 from ._biclusters import bicluster_profile as bicluster_profile
 from ._biclusters import votes as votes
@@ -7,7 +8,6 @@ from ._genes import counts_vs_cpm as counts_vs_cpm
 from ._genes import fold_ranges as fold_ranges
 from ._genes import gene as gene
 from ._heatmaps import heatmap as heatmap
-from ._heatmaps import pc_associations as pc_associations
 from ._heatmaps import sample_distances as sample_distances
 from ._palette import group_colors as group_colors
 from ._pca import loadings as loadings

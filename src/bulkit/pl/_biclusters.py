@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
 
 from bulkit import get
 from bulkit._core.arguments import require_count
@@ -17,15 +16,14 @@ from bulkit._core.errors import InputError
 from bulkit._core.types import Floats, Integers
 from bulkit.biclust.residue import mean_seen
 from bulkit.get._biclusters import stored_bicluster
-from bulkit.pl._clustered import Side, clustered
-from bulkit.pl._coloring import coloring
-from bulkit.pl._heatmaps import _side_inches
+from bulkit.pl._clustered import MOST_GENES, Side, clustered, side_inches
+from bulkit.pl._coloring import coloring, colorings
+from bulkit.pl._layout import RoundTicks
 from bulkit.pl._legend import legend, swatch
 from bulkit.pl._text import name_ticks
 from bulkit.pl._theme import ACCENT, DIVERGING, FAINT, INK, UP, guide, panel, themed
 from bulkit.pl._values import gene_labels, shown_values
 
-_MOST_GENES = 5000
 _LEVELS = {"up", "down", "up_down"}
 
 
@@ -33,7 +31,7 @@ class _View:
     """A bicluster's genes in all samples, its own samples first and along its profile."""
 
     def __init__(self, adata: AnnData, bicluster: int, n_genes: int, key: str, layer: str | None) -> None:
-        require_count("n_genes", n_genes, high=_MOST_GENES)
+        require_count("n_genes", n_genes, high=MOST_GENES)
         self.found = found = stored_bicluster(adata, bicluster, key)
         if not found.size:
             msg = f"None of the samples, or none of the genes, of bicluster {bicluster} is left in the study."
@@ -85,14 +83,13 @@ def bicluster_heatmap(
     outside = ~np.isin(np.arange(adata.n_obs), view.found.samples)
     sheet = pd.DataFrame({name: pd.Categorical.from_codes(outside.astype(int), pd.Index(["in", "out"]))})
     membership = AnnData(np.zeros((adata.n_obs, 1)), obs=sheet.rename(index=str), uns={f"{name}_colors": [INK, FAINT]})
-    columns = [] if color is None else [color] if isinstance(color, str) else color
     reach = float(np.quantile(np.abs(np.nan_to_num(view.values)), 0.98)) or 1.0
     return clustered(
         view.values[np.argsort(view.samples)].T,
         Side(gene_labels(adata, gene_symbols)[view.genes], "genes", np.arange(len(view.genes))),
         Side(adata.obs_names, "samples", view.samples),
-        [coloring(membership, name), *(coloring(adata, column) for column in columns)],
-        size=(_side_inches(adata.n_obs, 1.8), _side_inches(len(view.genes), 1.0)),
+        [coloring(membership, name), *colorings(adata, color)],
+        size=(side_inches(adata.n_obs, 1.8), side_inches(len(view.genes), 1.0)),
         label=f"Difference from {'others' if view.against_others else 'mean'}",
         cmap=DIVERGING,
         limits=(-reach, reach),
@@ -165,7 +162,7 @@ def votes(adata: AnnData, *, n_genes: int = 30, key: str = "votes", ax: Axes | N
     ax = panel(ax, 3.6, 0.9 + 0.14 * max(len(shown), 5))
     ax.barh(np.arange(len(shown)), shown["votes"], color=np.where(shown["in_set"], UP, ACCENT))
     ax.set_ylim(len(shown) - 0.4, -0.6)
-    ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    ax.xaxis.set_major_locator(RoundTicks(integer=True))
     tied = np.count_nonzero(table["votes"].iloc[n_genes:] == shown["votes"].iloc[-1])
     ax.set_xlabel(f"Votes ({tied:,} more genes tie with the last)" if tied else "Votes")
     name_ticks(ax, shown["name"], "y")

@@ -24,6 +24,8 @@ from bulkit.pl._theme import INK, MOST_VECTOR_SHAPES, SMALL_FONT, new_figure
 from bulkit.pl._tree_lines import children
 from bulkit.stats.hclust import Tree
 
+MOST_GENES = 5000
+
 _STRIP_INCHES = 0.13
 _BAR_INCHES = 1.1
 _GAP_INCHES = 0.15
@@ -41,6 +43,11 @@ class Side:
     def order(self) -> Integers:
         """The order in which marsilea gets them. It applies a tree by itself."""
         return np.arange(len(self.names)) if isinstance(self.arrangement, Tree) else self.arrangement
+
+
+def side_inches(count: int, least: float) -> float:
+    """Give each name a line while names fit; past that, a larger picture shows no more."""
+    return float(np.clip(0.115 * count, least, 6.0)) if count <= 65 else 5.0
 
 
 def clustered(
@@ -80,8 +87,7 @@ def clustered(
     # The strips' titles stand above the rows' names, and may be the wider.
     under = text_inches(fitted(rows.names), 0.9 * font) if (font := font_that_fits(len(rows.names), height)) else 0.25
     board.add_pad("right", max(0.01, text_inches([literal(strip.column, 30) for strip in strips]) - under))
-    figure = new_figure(width, height)
-    figure.set_layout_engine("none")
+    figure = new_figure(width, height, layout="none")
     bars = [(label, ScalarMappable(Normalize(*limits), shades))]
     bars += [(literal(strip.column, 18), strip.scale) for strip in strips if strip.scale is not None]
     legends = [figure_legend(figure, strip.entries(), strip.column, height - 1) for strip in strips if strip.groups]

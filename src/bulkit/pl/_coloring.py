@@ -1,5 +1,6 @@
 """Colouring samples by a column of the sample sheet, whether it holds groups or measurements."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -82,6 +83,12 @@ def coloring(adata: AnnData, column: str | None, *, grouped: bool = False) -> Co
     shades = mpl.colormaps[SEQUENTIAL].with_extremes(bad=MISSING_COLOR)
     scale = ScalarMappable(Normalize(values.min(), values.max()), shades)
     return Coloring(scale.to_rgba(values), circles, values.argsort(kind="stable"), column, scale=scale)
+
+
+def colorings(adata: AnnData, columns: str | Sequence[str] | None) -> list[Coloring]:
+    """Colour the samples by each of none, one or several columns."""
+    names = [] if columns is None else [columns] if isinstance(columns, str) else dict.fromkeys(columns)
+    return [coloring(adata, name) for name in names]
 
 
 def sample_axis_inches(count: int) -> float:

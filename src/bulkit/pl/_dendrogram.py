@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from bulkit import get
 from bulkit.pl._coloring import coloring, is_crowded, sample_axis, sample_axis_inches
+from bulkit.pl._layout import RoundTicks
 from bulkit.pl._theme import INK, bars, panel, themed
-from bulkit.pl._tree_lines import branches
+from bulkit.pl._tree_lines import as_tree, branches
 from bulkit.stats.hclust import Tree
 
 _MOST_LEAF_POINTS = 60
@@ -31,7 +31,7 @@ def dendrogram(adata: AnnData, *, color: str | None = None, key: str = "hclust",
         The axes to draw on; by default a new figure's.
     """
     stored, samples = get.hclust(adata, key=key), coloring(adata, color)
-    tree = Tree(*(np.asarray(stored[part]) for part in Tree._fields))
+    tree = as_tree(stored)
     leaves = pd.Index(stored["labels"])[tree.order - 1]
     places = leaves.get_indexer(adata.obs_names).astype(float)
     top = float(tree.height.max()) or 1.0
@@ -45,8 +45,7 @@ def dendrogram(adata: AnnData, *, color: str | None = None, key: str = "hclust",
     elif color is not None:
         bars(ax, places, -0.01 * top, samples.colors, bottoms=-0.07 * top, width=1)
     ax.set_ylim(top * (0 if color is None else -0.025 if as_points else -0.07), 1.03 * top)
-    ticks = [tick for tick in MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(0, top) if 0 <= tick <= 1.03 * top]
-    ax.set_yticks(ticks)
+    ax.set_yticks(RoundTicks().tick_values(0, 1.03 * top))
     ax.spines["left"].set_bounds(0, top)
     ax.spines["bottom"].set_visible(False)
     described = "metric" in stored and "method" in stored

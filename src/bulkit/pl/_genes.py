@@ -6,6 +6,7 @@ import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.transforms import offset_copy
 
 from bulkit import get
 from bulkit._core import blocks
@@ -17,7 +18,19 @@ from bulkit.pl._coloring import coloring, is_crowded, sample_axis, sample_axis_i
 from bulkit.pl._legend import figure_legend
 from bulkit.pl._palette import groups
 from bulkit.pl._text import literal, name_ticks, set_title, text_inches
-from bulkit.pl._theme import ACCENT, INK, bars, count_ticks, inches, make_room, new_figure, panel, themed
+from bulkit.pl._theme import (
+    ACCENT,
+    INK,
+    bars,
+    count_ticks,
+    inches,
+    is_own,
+    make_room,
+    new_figure,
+    panel,
+    root_figure,
+    themed,
+)
 from bulkit.pl._values import gene_labels, gene_position, library_totals, raw_counts, shown_values
 
 _FEWEST_FOR_BOX = 8
@@ -51,7 +64,7 @@ def counts_vs_cpm(
     sizes = library_totals(adata, layer) * (_norm_factors(adata) if layer is None else 1)
     cpm, order = 1e6 * counts / np.where(sizes > 0, sizes, np.nan), samples.order
 
-    figure = new_figure(sample_axis_inches(len(order)), 4.2)
+    figure = new_figure(sample_axis_inches(len(order)), 4.2, layout="constrained")
     top, bottom = figure.subplots(2, sharex=True)
     for ax, values, label in ((top, counts, "Raw counts"), (bottom, cpm, "CPM")):
         samples.amounts(panel(ax), values)
@@ -120,6 +133,8 @@ def gene(
             _summarize(ax, code, values[members])
     samples.scatter(ax, x, values)
     ax.set(xlim=(-0.6, len(found.labels) - 0.4), xlabel=literal(groupby, 30), ylabel=shown.label)
+    if is_own(ax):
+        ax.ticklabel_format(axis="y", style="plain", useOffset=False)  # A factor such as 1e6 would hit the title.
     set_title(ax, literal(gene_labels(adata, gene_symbols)[position], 28))
     name_ticks(ax, found.labels)
     if samples.column != groupby:
@@ -161,8 +176,9 @@ def fold_ranges(
     ax = panel(ax, float(np.clip(0.9 + 0.4 * len(counts), 3, 7.6)), 2.9)
     bars(ax, np.arange(len(counts)), counts, ACCENT)
     if inches(ax)[0] / len(counts) > text_inches([f"{counts.max():,}"], 7):
+        above = offset_copy(ax.transData, root_figure(ax), y=2, units="points")
         for place, count in enumerate(counts):
-            ax.annotate(f"{count:,}", (place, count), (0, 2), textcoords="offset points", ha="center", size=7)
+            ax.text(place, count, f"{count:,}", transform=above, ha="center", size=7, in_layout=False)
     ax.margins(x=0.02, y=0.1)
     ax.set(xlabel="Fold difference (largest / smallest value)", ylabel="Number of genes")
     count_ticks(ax)

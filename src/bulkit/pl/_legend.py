@@ -65,8 +65,8 @@ def legend(ax: Axes, shown: Sequence[Entry], title: str | None = None, *, below:
         ax.add_artist(earlier).set_clip_on(False)
     height = figure.get_figheight() - 0.45 if is_own(ax) else inches(ax)[1]
     anchor = {
-        "bbox_to_anchor": (1.02, 1),
-        "bbox_transform": ax.transAxes + ScaledTranslation(0, -below, figure.dpi_scale_trans),
+        "bbox_to_anchor": (1, 1),
+        "bbox_transform": ax.transAxes + ScaledTranslation(0.06, -below, figure.dpi_scale_trans),
     }
     drawn = _listed(ax, shown, title, height - below, loc="upper left", **anchor)
     taken = earlier.get_window_extent().width / figure.dpi if earlier else 0.0

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from natsort import natsorted
 
 from bulkit._core import access
 from bulkit._core.errors import InputError
@@ -77,14 +78,10 @@ def group_colors(adata: AnnData, column: str) -> dict[str, str]:
 def _levels(values: pd.Series) -> pd.Index:
     if isinstance(values.dtype, pd.CategoricalDtype):
         return values.cat.categories.astype(object)
-    numeric = pd.api.types.is_numeric_dtype(values)
-    levels: pd.Index = pd.Index(sorted(values.dropna().unique(), key=float if numeric else _natural_key), dtype=object)
+    # As anndata orders the categories that it makes: "day2" before "day10".
+    key = float if pd.api.types.is_numeric_dtype(values) else str
+    levels: pd.Index = pd.Index(natsorted(values.dropna().unique(), key=key), dtype=object)
     return levels
-
-
-def _natural_key(label: object) -> list[str | int]:
-    """Put "day2" before "day10", as anndata does when it makes categories."""
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", str(label)))]
 
 
 def _as_text(level: object) -> str:

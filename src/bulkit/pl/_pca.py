@@ -7,21 +7,23 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from bulkit import get
 from bulkit._core.arguments import require_count
 from bulkit._core.errors import InputError, listing
+from bulkit._core.slots import pca_slots
 from bulkit._core.types import Mask
+from bulkit.get._structure import stored
 from bulkit.pl import _legend
 from bulkit.pl._coloring import MARKERS, Coloring, coloring
 from bulkit.pl._palette import Groups, groups
 from bulkit.pl._point_labels import label_points
-from bulkit.pl._text import name_ticks
+from bulkit.pl._text import name_ticks, set_title
 from bulkit.pl._theme import ACCENT, DOWN, INK, MUTED, UP, bars, panel, root_figure, themed
 from bulkit.pl._values import gene_labels
 
 _MOST_LABELS = 100
+_MOST_NUMBERED = 12
 
 
 @themed()
@@ -131,7 +133,7 @@ def scree(adata: AnnData, *, n_comps: int = 15, key: str = "pca", ax: Axes | Non
     bars(ax, x, percent["variance_ratio"], ACCENT)
     (line,) = ax.plot(x, percent["cumulative_ratio"], color=INK, marker="o", markersize=3, linewidth=0.9)
     ax.set(xlabel="Principal component", ylabel="Variance explained (%)", xlim=(0.3, len(x) + 0.7))
-    ax.set_xticks(x) if len(x) <= 15 else ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
+    ax.set_xticks(x[:: 1 + (len(x) - 1) // _MOST_NUMBERED])
     _legend.legend(ax, [(line, "Cumulative"), (_legend.swatch(ACCENT), "Each")])
     return ax
 
@@ -163,7 +165,7 @@ def loadings(
     """
     require_count("n_genes", n_genes, high=_MOST_LABELS)
     title, names = _axis_label(adata, key, component), gene_labels(adata, gene_symbols)
-    weights = get.pca_loadings(adata, key=key).to_numpy()[:, component - 1]
+    weights = np.asarray(stored(adata, pca_slots(key)[1], "tl.pca"))[:, component - 1]
     heaviest = np.argsort(-np.abs(weights), kind="stable")[: min(n_genes, np.count_nonzero(weights))]
     if not len(heaviest):
         msg = "None of the genes that the PCA used is left in the study. Run `bk.tl.pca` again."
@@ -176,7 +178,8 @@ def loadings(
     ax.axvline(0, color=INK, linewidth=0.7)
     ax.hlines(y, 0, shown, colors=colors, linewidth=1.2)
     ax.scatter(shown, y, color=colors, s=22, linewidths=0, zorder=3)
-    ax.set(xlabel="Loading", ylim=(-0.7, len(y) - 0.3), title=title)
+    ax.set(xlabel="Loading", ylim=(-0.7, len(y) - 0.3))
+    set_title(ax, title)
     ax.spines["left"].set_visible(False)
     ax.grid(axis="y", color="#ececec", linewidth=0.5)
     ax.set_axisbelow(True)

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from matplotlib.axes import Axes
 
-from bulkit.pl._theme import SMALL_FONT, inches, make_room, root_figure
+from bulkit.pl._theme import SMALL_FONT, inches, is_own, make_room, root_figure
 
 _LONGEST = 30
 _SMALLEST_FONT = 5.5
@@ -50,7 +50,8 @@ def _around_differences(lines: list[str], cut: list[str], longest: int) -> list[
 
 def set_title(ax: Axes, title: str) -> None:
     """Give the axes a title that is already :func:`literal`. The layout ignores its width, so make room for it."""
-    width = ax.set_title(title).get_window_extent().width / root_figure(ax).dpi
+    # Left to place a title itself, matplotlib measures the whole y axis again on every draw.
+    width = ax.set_title(title, y=1 if is_own(ax) else None).get_window_extent().width / root_figure(ax).dpi
     make_room(ax, width=max(0.0, width + 0.25 - inches(ax)[0]))
 
 

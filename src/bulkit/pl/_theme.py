@@ -11,11 +11,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import FuncFormatter
 from numpy.typing import ArrayLike
 
 from bulkit._core.errors import InputError
 from bulkit._core.palette import PALETTE
+from bulkit.pl._layout import PanelFigure, RoundTicks
 
 INK = "#262626"
 MUTED = "#8c8c8c"
@@ -44,6 +45,12 @@ _THEME: dict[Any, Any] = {
     "axes.titlelocation": "left",
     "axes.linewidth": 0.7,
     "axes.grid": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "xtick.major.size": 3,
+    "ytick.major.size": 3,
+    "xtick.major.width": 0.7,
+    "ytick.major.width": 0.7,
     "xtick.color": INK,
     "ytick.color": INK,
     "xtick.labelsize": SMALL_FONT,
@@ -73,9 +80,9 @@ def themed() -> Iterator[None]:
         mpl.rcParams.update(before)
 
 
-def new_figure(width: float, height: float) -> Figure:
+def new_figure(width: float, height: float, **options: Any) -> Figure:
     """Open a figure of that many inches, which legends and long labels may enlarge."""
-    figure = plt.figure(figsize=(width, height), dpi=_DPI, layout="constrained")
+    figure = plt.figure(figsize=(width, height), dpi=_DPI, **options)
     _own_figures.add(figure)
     return figure
 
@@ -83,8 +90,12 @@ def new_figure(width: float, height: float) -> Figure:
 def panel(ax: Axes | None, width: float = 4.2, height: float = 3.3) -> Axes:
     """Style the given axes, or those of a new figure. Call it after the checks, so that an error leaves no figure."""
     if ax is None:
-        ax = new_figure(width, height).add_subplot()
-    elif not isinstance(ax, Axes):
+        ax = new_figure(width, height, FigureClass=PanelFigure, layout="none").add_subplot()
+        ax.spines[:].set_in_layout(False)  # To measure each, matplotlib would work out the ticks again.
+        for axis in (ax.xaxis, ax.yaxis):
+            axis.set_major_locator(RoundTicks())
+        return ax
+    if not isinstance(ax, Axes):
         msg = f"`ax` must be one matplotlib Axes, not {type(ax).__name__}."
         raise InputError(msg)
     ax.spines[["top", "right"]].set_visible(False)
@@ -137,7 +148,7 @@ def count_ticks(ax: Axes) -> None:
     def as_text(value: float, _: int) -> str:
         return f"{value / 1e6:,g} M" if value and ax.get_ylim()[1] >= 2e6 else f"{value:,.10g}"
 
-    ax.yaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
+    ax.yaxis.set_major_locator(RoundTicks(integer=True))
     ax.yaxis.set_major_formatter(FuncFormatter(as_text))
 
 

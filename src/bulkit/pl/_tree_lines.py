@@ -1,9 +1,17 @@
 """The lines of a tree, for matplotlib and for the report alike."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from bulkit._core.types import Floats, Integers
 from bulkit.stats.hclust import Tree
+
+
+def as_tree(stored: Mapping[str, Any]) -> Tree:
+    """Take the tree out of what :func:`bulkit.get.hclust` gives."""
+    return Tree(*(np.asarray(stored[part]) for part in Tree._fields))
 
 
 def children(tree: Tree) -> Integers:

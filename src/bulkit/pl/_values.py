@@ -14,7 +14,9 @@ from bulkit._core.slots import Slot
 from bulkit._core.source import Source, find_source
 from bulkit._core.survey import Survey
 from bulkit._core.types import Floats, Integers, Mask, Matrix
+from bulkit.stats.moments import gene_moments
 
+_CELLS_AT_ONCE = 1 << 21
 _UNITS = {"pp.cpm": "CPM", "pp.zscore": "z-score", "pp.minmax": "Min-max scaled expression"}
 LOG_NAMES = {"log2": "log₂", "log10": "log₁₀", "ln": "ln"}
 
@@ -47,6 +49,19 @@ class Shown:
     def of_genes(self, genes: Mask | Integers) -> Floats:
         """Give the shown values of some genes, in memory. Do not write to them."""
         return blocks.as_floats(self.converted(genes))
+
+    def variances(self, genes: Integers) -> Floats:
+        """Give the variance of some genes' shown values, without a copy of a whole dense matrix."""
+        cells = self.matrix.shape[0] * len(genes) if isinstance(self.matrix, np.ndarray) else 0
+        parts = np.array_split(genes, min(len(genes), 1 + cells // _CELLS_AT_ONCE))
+        return np.concatenate([gene_moments(self.converted(part)).variance for part in parts])
+
+
+def z_scores(values: Floats) -> Floats:
+    """Standardize each gene for a heatmap; a constant one becomes zero."""
+    moments = gene_moments(values)
+    scores: Floats = (values - moments.mean) / np.where(moments.variance > 0, np.sqrt(moments.variance), np.inf)
+    return scores
 
 
 def shown_values(adata: AnnData, layer: str | None, log: bool | None = None, *, per_million: bool = False) -> Shown:
