@@ -67,13 +67,12 @@ def cases(workload: Workload) -> Iterator[Case]:
         lambda ours, theirs: close(bk.get.sample_qc(ours)["distance"], theirs["distance"]),
         target=2,
     )
-    if logged:
-        return
 
-    analysed = workload.counts()
+    analysed = study()
     bk.tl.sample_qc(analysed, "condition")
-    for run in (bk.pp.cpm, bk.pp.log2, bk.pp.variable_genes, bk.tl.pca, bk.tl.hclust):
+    for run in (*(() if logged else (bk.pp.cpm, bk.pp.log2)), bk.pp.variable_genes, bk.tl.hclust):
         run(analysed)
+    bk.tl.pca(analysed, genes=~np.isnan(analysed.X).any(axis=0) if logged else None)
     bk.tl.pc_associations(analysed, "condition")
     count = bk.get.pc_associations(analysed)["component"].nunique()
     tested = {"scores": analysed.obsm["X_pca"][:, :count], "sheet": analysed.obs[["condition", "batch"]]}

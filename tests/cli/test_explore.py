@@ -11,7 +11,7 @@ from studies import assert_close, counts, explore
 
 import bulkit as bk
 from bulkit.cli import main
-from bulkit.cli._recipe import _likely_reference
+from bulkit.cli._explore_recipe import _likely_reference
 
 
 @pytest.fixture(autouse=True)

@@ -70,6 +70,10 @@ def test_a_mistake_gets_a_message_and_touches_no_file(adata, options, message, t
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
+def test_the_method_may_be_named_as_in_explore(adata):
+    assert "ranked by welch" in rank("--group condition --test welch --out genes.csv").output
+
+
 def test_equal_pvalues_put_the_strongest_genes_first_whichever_way_they_go(adata):
     rank("--group condition --reference control --method welch --permutations 20 --out genes.csv")
 

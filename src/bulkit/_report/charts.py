@@ -16,6 +16,7 @@ Spec = dict[str, Any]
 INK, MUTED, FAINT = "#26303a", "#7b8794", "#c4c4c4"
 DOWN, UP = PALETTE[:2]
 DIVERGING = [[0, "#2166ac"], [0.5, "#f7f7f7"], [1, "#b2182b"]]
+TILES: Spec = {"zmin": 0, "colorscale": [[0, "#f4f8fb"], [1, "#0b5a8f"]], "xgap": 2, "ygap": 2}
 SHAPES = ("circle", "square", "diamond", "triangle-up", "triangle-down")
 _MOST_NAMED_TICKS = 40
 _MOST_IN_LEGEND = 10

@@ -3,6 +3,7 @@
 import base64
 import gzip
 import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,7 +18,17 @@ from bulkit._core.errors import BulkitError, InputError
 from bulkit._report.code import Supplied, python_code
 from bulkit._report.methods import methods
 from bulkit._report.parts import Finding
-from bulkit._report.sections import batches, biclusters, depth, gene_sets, rankings, samples, structure, tree
+from bulkit._report.sections import (
+    batches,
+    biclusters,
+    confounding,
+    depth,
+    gene_sets,
+    rankings,
+    samples,
+    structure,
+    tree,
+)
 from bulkit._report.study import Study
 from bulkit._report.wording import counted, joined, quoted
 from bulkit.io.writing.atomic import PathLike, atomic_file
@@ -35,7 +46,7 @@ _SECTIONS = (
     samples.labels,
     depth.depth,
     batches.batches,
-    batches.confounding,
+    confounding.confounding,
     rankings.rankings,
     biclusters.biclusters,
     biclusters.votes,
@@ -115,7 +126,9 @@ def write_page(
     study: Study, path: PathLike, *, title: str, verification: "Verification | None", origin: Origin | None = None
 ) -> list[Finding]:
     """Write the report, and give its findings."""
-    origin, found = origin or Origin(), findings(study)
+    origin = origin or Origin()
+    with ThreadPoolExecutor(1) as pool:  # Compressing releases the GIL.
+        plotly, found = pool.submit(_packed_plotly), findings(study)
     code = {}
     if study.history and study.steps:
         code["Python"] = python_code(study.history, origin.reading, origin.first_step, origin.supplied)
@@ -140,7 +153,7 @@ def write_page(
         verification=verification,
         version=bulkit.__version__,
         data=data,
-        plotly=_packed_plotly(),
+        plotly=plotly.result(),
     )
     with atomic_file(path) as draft:
         draft.write_text(page, encoding="utf-8", errors="replace")

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bulkit._report.parts import Table
@@ -69,11 +70,12 @@ def table(caption: str, columns: Mapping[str, tuple[Any, Format]], *, shown: int
     """Make a table from each heading's values and their format; ``None`` marks text. Empty columns are left out."""
     header, cells, numeric = [], [], []
     for heading, (values, style) in columns.items():
-        column = pd.Series(pd.Series(values).array)
-        if not column.isna().all():
+        column = pd.Series(values).array
+        if (present := ~np.asarray(column.isna())).any():
             write = style.format if isinstance(style, str) else style or str
-            pairs = zip(column.tolist(), column.isna().tolist(), strict=True)
-            cells.append(["" if missing else write(value) for value, missing in pairs])
+            texts = np.full(len(column), "", dtype=object)
+            texts[present] = list(map(write, column[present].tolist()))
+            cells.append(texts.tolist())
             header.append(heading.strip())
             numeric.append(style not in (None, yes_or_no))
     return Table(caption, header, list(zip(*cells, strict=True)), numeric, shown)

@@ -15,9 +15,10 @@ from bulkit._report.code import call
 from bulkit._report.page import Origin, write_page
 from bulkit._report.parts import Finding
 from bulkit._report.study import Study, symbol_column
-from bulkit.cli._output import output_folder
+from bulkit.cli._explore_recipe import ExploreRecipe
+from bulkit.cli._output import output_folder, safe_names
 from bulkit.cli._reading import Reading, read_input
-from bulkit.cli._recipe import Flags, Recipe, safe_names
+from bulkit.cli._recipe import Flags, Recipe
 from bulkit.get._ranking import ranked_groups
 from bulkit.io.writing.tables import write_table
 
@@ -50,7 +51,7 @@ def explore(
             stack.enter_context(_connected(scheduler))
         adata = read_input(paths, reading, lazy=scheduler is not None)
         first_step = len(bk.get.history(adata))
-        recipe = Recipe(adata, flags)
+        recipe = ExploreRecipe(adata, flags)
         stages = recipe.stages()
         advance = stack.enter_context(progress("Exploring", len(stages) + 3))
         for stage in stages:

@@ -5,6 +5,7 @@ or that was edited since, is the user's.
 """
 
 import json
+import re
 import shutil
 import zlib
 from collections.abc import Iterable, Iterator
@@ -17,6 +18,7 @@ from bulkit._core.errors import InputError, listing
 
 MANIFEST = ".bulkit-files.json"
 _READ_BYTES = 1 << 20
+_LONGEST_NAME = 60
 
 
 @contextmanager
@@ -56,6 +58,17 @@ def output_folder(
         for path in missing:
             with suppress(OSError):  # It goes only if it is empty.
                 path.rmdir()
+
+
+def safe_names(groups: list[str]) -> dict[str, str]:
+    """Give each group a name that any file system takes, and that no other has in any letter case."""
+    names: dict[str, str] = {}
+    for position, group in enumerate(groups, 1):
+        name = re.sub(r"[^\w.+-]+", "_", group)[:_LONGEST_NAME]
+        while name.casefold() in map(str.casefold, names.values()):
+            name += f"_{position}"
+        names[group] = name
+    return names
 
 
 def _checksum(path: Path) -> str:

@@ -7,8 +7,8 @@ import click
 
 from bulkit.cli._preparing import floor_option, normalize_option
 from bulkit.cli._reading import Reading, reading_options
+from bulkit.cli.rank import TESTS
 
-_TESTS = ["auto", "voom", "moderated", "welch", "student", "wilcoxon", "s2n", "svm_rfe"]
 _METRICS = ["euclidean", "maximum", "manhattan", "canberra", "binary", "correlation"]
 _LINKAGES = ["complete", "average", "single", "ward.D", "ward.D2", "mcquitty", "median", "centroid"]
 _SHARE = click.FloatRange(0, 1)
@@ -26,7 +26,7 @@ _SHARE = click.FloatRange(0, 1)
 @click.option(
     "--covariate", metavar="COLUMN", multiple=True, help="A batch, donor or such to adjust the ranking for. Repeatable."
 )
-@click.option("--test", type=click.Choice(_TESTS), help="How to rank. Default: voom for counts, else the moderated t.")
+@click.option("--test", type=click.Choice(TESTS), help="How to rank. Default: voom for counts, else the moderated t.")
 @click.option("--rank/--no-rank", default=True, help="Whether to rank genes by --group.")
 @click.option(
     "--gene-sets", type=click.Path(path_type=Path), metavar="FILE", help="A GMT file to test the changed genes against."

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from anndata import AnnData
 
-_METHODS = ["auto", "voom", "moderated", "welch", "student", "wilcoxon", "s2n", "svm_rfe"]
+TESTS = ["auto", "voom", "moderated", "welch", "student", "wilcoxon", "s2n", "svm_rfe"]
 _LEVEL = 0.05
 
 
@@ -22,7 +22,7 @@ _LEVEL = 0.05
 @click.option("--group", required=True, metavar="COLUMN", help="The sheet's column with the groups to compare.")
 @click.option("--out", required=True, type=click.Path(dir_okay=False, path_type=Path), help="A .csv, .tsv or .xlsx.")
 @click.option("--reference", default="rest", metavar="LABEL", help="Compare with this group. Default: all others.")
-@click.option("--method", type=click.Choice(_METHODS), default="auto", help="Default: voom or the moderated t.")
+@click.option("--method", "--test", type=click.Choice(TESTS), default="auto", help="Default: voom or the moderated t.")
 @click.option("--covariate", metavar="COLUMN", multiple=True, help="A column to adjust for. Repeatable.")
 @click.option("--block", metavar="COLUMN", multiple=True, help="A covariate of labels, such as patients or batches.")
 @click.option("--numeric", metavar="COLUMN", multiple=True, help="A covariate that is a quantity, such as age.")

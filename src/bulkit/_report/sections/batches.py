@@ -1,64 +1,54 @@
-"""Structure besides the groups: a batch, a confounder, or a split that the sheet does not explain."""
+"""Columns of the sample sheet that the components follow besides the group, such as a batch."""
 
 from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 
-from bulkit import get
 from bulkit._core.slots import Slot
 from bulkit._report import charts
 from bulkit._report.methods import adjusted_for
 from bulkit._report.parts import Figure, Finding
+from bulkit._report.sections.hidden_structure import unexplained_split
 from bulkit._report.sections.structure import SUGGESTIVE_R2, pca_figure, variance_shares
 from bulkit._report.study import Study
 from bulkit._report.wording import (
     SIGNIFICANT,
     Columns,
     adjusted_p,
-    agreeing,
     chance,
     counted,
     joined,
     percent,
     quoted,
     table,
-    yes_or_no,
 )
-from bulkit.pl._palette import groups
-from bulkit.stats.associations import basis, best_split, residuals
-from bulkit.tl._associations import TECHNICAL, Term
+from bulkit.tl._associations import TECHNICAL
 
 _SURE = 0.01
 _ABOVE_AVERAGE = 1.5  # times an average component's variance
 _NEGLIGIBLE = 0.1  # of a component; in a large study even less than this is significant
 _JOINT_SHARE = 0.5  # of some mix of components
-_STANDS_OUT = 1.4  # times the next component's variance
-_TWO_SETS = 0.88  # of a direction's variance lies between them
-_MANY, _SAMPLES_PER_DIRECTION, _MOST_DIRECTIONS = 30, 8, 6
-_NOISE = 1e-6
 _MOST_EXPLAINED = 5
 _MOST_ROWS = 30
 
 
 def _with_shares(study: Study, tests: pd.DataFrame) -> pd.DataFrame:
     """Add the ``share`` of all the variance that each column explains in each component, beyond the group."""
+    shares = variance_shares(study)
     of_group = tests[tests["column"] == study.groupby].set_index("component")["r2"]
-    left = variance_shares(study) * (1 - of_group.reindex(variance_shares(study).index).fillna(0))
-    return tests.assign(share=tests["r2_within"] * tests["component"].map(left))
+    share = tests["r2_within"] * tests["component"].map(shares * (1 - of_group.reindex(shares.index).fillna(0)))
+    return tests.assign(share=share, large=share * (len(study.samples) - 1) >= _ABOVE_AVERAGE)
 
 
-def _hints(study: Study, tests: pd.DataFrame) -> pd.DataFrame:
+def _hints(tests: pd.DataFrame) -> pd.DataFrame:
     """Keep the tests of an effect too large to pass over, significant or not, the largest first."""
-    large = tests["share"] * (len(study.samples) - 1) >= _ABOVE_AVERAGE
-    return tests[large & (tests["r2_within"] >= SUGGESTIVE_R2)].sort_values("share", ascending=False)
+    return tests[tests["large"] & (tests["r2_within"] >= SUGGESTIVE_R2)].sort_values("share", ascending=False)
 
 
 def _effects(study: Study, tests: pd.DataFrame) -> pd.DataFrame:
     """Keep the tests that show an effect beyond the group, the strongest column first."""
     # A component of mere noise passes the test one time in twenty, but it is never a large one.
-    large = tests["share"] * (len(study.samples) - 1) >= _ABOVE_AVERAGE
-    alone = (tests["padj_within"] < _SURE) | ((tests["padj_within"] < SIGNIFICANT) & large)
+    alone = (tests["padj_within"] < _SURE) | ((tests["padj_within"] < SIGNIFICANT) & tests["large"])
     alone &= tests["r2_within"].where(alone).groupby(tests["column"]).transform("max") >= _NEGLIGIBLE
     jointly = (tests["padj_joint"] < _SURE) & (tests["r2_joint"] >= _JOINT_SHARE) & (tests["column"] != study.groupby)
     jointly &= ~tests["column"].isin(tests.loc[alone, "column"])
@@ -75,7 +65,7 @@ def batches(study: Study) -> Iterator[Finding]:
         effects = _effects(study, tests)
         columns = list(dict.fromkeys(effects["column"]))
         yield _known_effects(study, tests, effects, columns)
-    if (split := _unexplained_split(study, columns)) is not None:
+    if (split := unexplained_split(study, columns)) is not None:
         yield split
 
 
@@ -89,7 +79,7 @@ def _known_effects(study: Study, tests: pd.DataFrame, effects: pd.DataFrame, col
         first = effects.loc[(effects["column"] == columns[0]) & effects["alone"], "component"].tolist()
         first = first or own["component"].tolist()
         finding.figures.append(pca_figure(f"The PCA, coloured by {quoted(columns[0])}.", columns[0], first))
-    elif len(hints := _hints(study, tests)):
+    elif len(hints := _hints(tests)):
         best = hints.iloc[0]
         finding.level = "info"
         finding.sentence = f"The samples may differ by {quoted(best['column'])}, but they are too few to be sure."
@@ -106,9 +96,14 @@ def _known_effects(study: Study, tests: pd.DataFrame, effects: pd.DataFrame, col
         finding.level, finding.sentence = "info", "No column of the sheet can be tested for a batch effect."
         finding.details.append("Each is tied to the groups, or leaves too few samples to test.")
     _note_corrections(finding, study)
+    _add_evidence(finding, study, tests)
+    return finding
+
+
+def _add_evidence(finding: Finding, study: Study, tests: pd.DataFrame) -> None:
     grid = tests.pivot(index="column", columns="component", values="r2")
-    grid = grid.loc[list(dict.fromkeys([*columns, *tests["column"]]))[:_MOST_ROWS], tests["component"].unique()]
-    style = {"zmin": 0, "zmax": 1, "colorscale": [[0, "#f4f8fb"], [1, "#0b5a8f"]], "xgap": 2, "ygap": 2}
+    grid = grid.loc[list(dict.fromkeys([*finding.named, *tests["column"]]))[:_MOST_ROWS], tests["component"].unique()]
+    style = charts.TILES | {"zmax": 1}
     if grid.shape[1] <= 10:
         style |= {"texttemplate": "%{z:.2f}"}
     spec = charts.heatmap(grid.to_numpy(), list(grid.index), list(grid.columns), "R²", **style)
@@ -121,7 +116,6 @@ def _known_effects(study: Study, tests: pd.DataFrame, effects: pd.DataFrame, col
         measures["R² within groups"] = rows["r2_within"], "{:.2f}"
         measures["Adjusted p within groups"] = rows["padj_within"], chance
     finding.tables.append(table("Components against columns", {**cells, **measures}, shown=5))
-    return finding
 
 
 def _note_corrections(finding: Finding, study: Study) -> None:
@@ -172,82 +166,3 @@ def _describe_effects(finding: Finding, study: Study, effects: pd.DataFrame, bey
             "A batch, a donor or any other difference that is not your question belongs in the model when you rank "
             "genes: `--covariate COLUMN`, or `covariates=` in Python."
         )
-
-
-def _unexplained_split(study: Study, columns: list[str]) -> Finding | None:
-    """Look for two distinct sets in what the group and the known effects leave of the components."""
-    if study.scores is None:
-        return None
-    terms = [
-        Term.of(study.adata.obs[name], categorical=name == study.groupby) for name in [study.groupby, *columns] if name
-    ]
-    rows = np.all([np.isfinite(study.scores).all(axis=1), *(term.present for term in terms)], axis=0)
-    if study.qc is not None:
-        rows &= ~study.qc["flagged"].to_numpy()
-    if (n := int(rows.sum())) < 6 or study.scores.shape[1] < 2:
-        return None
-    scores = study.scores.to_numpy(np.float64)[rows]
-    known = basis(np.empty((n, 0)), *(term.matrix(rows) for term in terms))
-    left, singular, right = np.linalg.svd(residuals(scores, known), full_matrices=False)
-    if n - 1 - known.shape[1] < 3 or singular[0] <= _NOISE * np.abs(scores).max():
-        return None
-    # Among few samples noise splits as well, so only a component that stands out is worth a look.
-    searched = min(n // _SAMPLES_PER_DIRECTION, _MOST_DIRECTIONS) if n >= _MANY else 1
-    if n < _MANY and singular[0] ** 2 < _STANDS_OUT * singular[1] ** 2:
-        return None
-    split = best_split(left[:, :searched], max(2, n // 10))
-    if split is None or split.between < _TWO_SETS:
-        return None
-    along = (split.mix * singular[: len(split.mix)]) @ right[: len(split.mix)]
-    share = split.between * (along @ along) / np.square(scores).sum() * variance_shares(study).sum()
-    names = [study.samples[row] for row in np.flatnonzero(rows)[split.apart]]
-    component = str(study.scores.columns[np.abs(along[:20]).argmax()])
-    finding = Finding("Hidden structure", "warn" if study.groupby else "info", "", named=names)
-    finding.sentence = "The samples fall into two sets that no column of the sheet clearly explains."
-    finding.details += [
-        f"One set is {joined(names, 12)}. The split holds {percent(share)} of the variance, mostly along {component}.",
-        "An unrecorded batch looks like this, and so do sex and subtypes. If you can tell what these samples share, "
-        "add it to the sample sheet.",
-    ]
-    finding.figures.append(pca_figure(f"The split runs along {component}.", study.groupby, [component]))
-    return finding
-
-
-def confounding(study: Study) -> Iterator[Finding]:
-    """Name the columns that go together with the group."""
-    if study.associations is None or not (found := get.confounders(study.adata))["confounded"].any():
-        return
-    # Every column goes together with labels that are all different, or all the same.
-    term = Term.of(study.adata.obs[study.groupby], categorical=True)
-    if not 1 < term.n_levels < term.present.sum():
-        return
-    tied, group = found[found["confounded"]].sort_values("strength", ascending=False), quoted(study.groupby)
-    sentence = f"{joined(map(quoted, tied.index), 4)} {agreeing(len(tied), 'is', 'are')} confounded with {group}."
-    finding = Finding("Design", "warn", sentence, named=list(tied.index))
-    for name, row in tied.iloc[:_MOST_EXPLAINED].iterrows():
-        finding.details.append(
-            f"{quoted(name)} is unevenly spread over the groups (Cramér's V = {row['strength']:.2f}, "
-            f"p = {chance(row['pvalue'])}). Part of what looks like an effect of {group} may be its effect."
-            if row["separable"]
-            else f"{quoted(name)} and {group} are tied together, so no analysis can fully tell their effects apart."
-        )
-    finding.details.append("That does no harm if the column only restates or subdivides the groups.")
-    shown = [name for name in tied.index if Term.of(study.adata.obs[name]).categorical]
-    for name in sorted(shown, key=lambda name: not TECHNICAL.search(name))[:1]:
-        levels = groups(study.adata, name)
-        crossed = pd.crosstab(study.groups.codes, levels.codes).to_numpy()
-        style = {"zmin": 0, "colorscale": [[0, "#f4f8fb"], [1, "#0b5a8f"]], "xgap": 2, "ygap": 2}
-        style |= {"texttemplate": "%{z}"} if max(crossed.shape) <= 15 else {}
-        spec = charts.heatmap(crossed, study.groups.labels, levels.labels, "Samples", **style)
-        spec["layout"]["xaxis"] |= charts.titled(name)
-        caption = f"Samples by {group} and {quoted(name)}. In a balanced design every row has the same pattern."
-        finding.figures.append(Figure(caption, spec, min(520, max(200, 90 + 30 * len(crossed)))))
-    cells = {
-        "Column": (found.index, None),
-        "Cramér's V": (found["strength"], "{:.2f}"),
-        "p": (found["pvalue"], chance),
-        "Confounded": (found["confounded"], yes_or_no),
-        "Can be adjusted for": (found["separable"], yes_or_no),
-    }
-    finding.tables.append(table(f"Columns against {group}", cells))
-    yield finding

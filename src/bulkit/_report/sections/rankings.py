@@ -16,7 +16,7 @@ from bulkit._report.study import Study
 from bulkit._report.wording import SIGNIFICANT, Columns, agreeing, chance, counted, first_of, joined, quoted, table
 from bulkit.get._qc import why_stale
 from bulkit.get._ranking import ranked_columns, ranked_groups
-from bulkit.stats.moments import gene_moments
+from bulkit.pl._values import z_scores
 
 # Shared among all comparisons, to keep the file small enough to mail.
 _ROWS, _POINTS, _CELLS = 20_000, 12_000, 120_000
@@ -140,9 +140,7 @@ def gene_heatmap(study: Study, genes: Integers, samples: Integers, caption: str)
     """Show some genes as z-scores, if the study's values are at hand."""
     if study.values is None:
         return []
-    values = study.values.of_genes(genes)
-    moments = gene_moments(values)
-    scores = ((values - moments.mean) / np.sqrt(np.where(moments.squares > 0, moments.variance, 1))).round(1)
+    scores = z_scores(study.values.of_genes(genes)).round(1)
     names = [study.samples[row] for row in samples]
     style = {"colorscale": charts.DIVERGING, "zmin": -2.5, "zmax": 2.5}
     spec = charts.heatmap(scores[samples].T, list(study.genes[genes]), names, "z-score", **style)

@@ -14,8 +14,8 @@ from bulkit._report.study import Study
 from bulkit._report.wording import joined, quoted
 from bulkit.get._qc import label_codes
 from bulkit.pl._palette import Groups
-from bulkit.pl._tree_lines import branches
-from bulkit.stats.hclust import Tree, cut_tree
+from bulkit.pl._tree_lines import as_tree, branches
+from bulkit.stats.hclust import cut_tree
 
 _MOST_BRANCHES = 4
 
@@ -70,7 +70,7 @@ def _branch(study: Study, counts: pd.Series) -> str:
 def _dendrogram(study: Study, stored: dict[str, Any], rows: Integers) -> charts.Spec:
     order = np.asarray(stored["order"]) - 1
     leaves = charts.places(order)
-    across, up = branches(Tree(*(np.asarray(stored[part]) for part in Tree._fields)), short_leaves=False)
+    across, up = branches(as_tree(stored), short_leaves=False)
     lines: charts.Spec = {"x": charts.numbers(across), "y": charts.numbers(up, 6), "mode": "lines", "hoverinfo": "skip"}
     lines |= {"line": {"color": charts.INK, "width": 1.2 if len(rows) < 200 else 0.25}, "showlegend": False}
     own = study.groups

@@ -1,0 +1,57 @@
+"""A split of the samples that the sample sheet does not explain."""
+
+import numpy as np
+
+from bulkit._report.parts import Finding
+from bulkit._report.sections.structure import pca_figure, variance_shares
+from bulkit._report.study import Study
+from bulkit._report.wording import (
+    joined,
+    percent,
+)
+from bulkit.stats.associations import basis, best_split, residuals
+from bulkit.tl._associations import Term
+
+_STANDS_OUT = 1.4  # times the next component's variance
+_TWO_SETS = 0.88  # of a direction's variance lies between them
+_MANY, _SAMPLES_PER_DIRECTION, _MOST_DIRECTIONS = 30, 8, 6
+_NOISE = 1e-6
+
+
+def unexplained_split(study: Study, columns: list[str]) -> Finding | None:
+    """Look for two distinct sets in what the group and the known effects leave of the components."""
+    if study.scores is None:
+        return None
+    terms = [
+        Term.of(study.adata.obs[name], categorical=name == study.groupby) for name in [study.groupby, *columns] if name
+    ]
+    rows = np.all([np.isfinite(study.scores).all(axis=1), *(term.present for term in terms)], axis=0)
+    if study.qc is not None:
+        rows &= ~study.qc["flagged"].to_numpy()
+    if (n := int(rows.sum())) < 6 or study.scores.shape[1] < 2:
+        return None
+    scores = study.scores.to_numpy(np.float64)[rows]
+    known = basis(np.empty((n, 0)), *(term.matrix(rows) for term in terms))
+    left, singular, right = np.linalg.svd(residuals(scores, known), full_matrices=False)
+    if n - 1 - known.shape[1] < 3 or singular[0] <= _NOISE * np.abs(scores).max():
+        return None
+    # Among few samples noise splits as well, so only a component that stands out is worth a look.
+    searched = min(n // _SAMPLES_PER_DIRECTION, _MOST_DIRECTIONS) if n >= _MANY else 1
+    if n < _MANY and singular[0] ** 2 < _STANDS_OUT * singular[1] ** 2:
+        return None
+    split = best_split(left[:, :searched], max(2, n // 10))
+    if split is None or split.between < _TWO_SETS:
+        return None
+    along = (split.mix * singular[: len(split.mix)]) @ right[: len(split.mix)]
+    share = split.between * (along @ along) / np.square(scores).sum() * variance_shares(study).sum()
+    names = [study.samples[row] for row in np.flatnonzero(rows)[split.apart]]
+    component = str(study.scores.columns[np.abs(along[:20]).argmax()])
+    finding = Finding("Hidden structure", "warn" if study.groupby else "info", "", named=names)
+    finding.sentence = "The samples fall into two sets that no column of the sheet clearly explains."
+    finding.details += [
+        f"One set is {joined(names, 12)}. The split holds {percent(share)} of the variance, mostly along {component}.",
+        "An unrecorded batch looks like this, and so do sex and subtypes. If you can tell what these samples share, "
+        "add it to the sample sheet.",
+    ]
+    finding.figures.append(pca_figure(f"The split runs along {component}.", study.groupby, [component]))
+    return finding
