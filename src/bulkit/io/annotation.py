@@ -1,7 +1,8 @@
 """Turning columns of text into the columns of ``obs`` and ``var``."""
 
 import re
-from collections.abc import Mapping, Sequence
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,26 +11,50 @@ import polars as pl
 
 from bulkit._core.errors import listing
 from bulkit._core.messages import note, warn
-from bulkit.io.cells import MISSING_LABELS, Kind, Numbers, as_numbers, kinds, tidy_all
-from bulkit.io.small_tables import distinct
+from bulkit.io.text.cells import MISSING_LABELS, Kind, as_numbers, kinds, tidy_all
 from bulkit.io.vocabulary import heads_codes
 
 
-def typed(
-    columns: Mapping[str, Sequence[str] | pl.Series], ids: Sequence[str], missing: Sequence[str] = ()
-) -> pd.DataFrame:
+def named(ids: Any) -> pd.DataFrame:
+    """Make annotation that has only ids."""
+    return pd.DataFrame(index=pd.Index(ids, dtype=str))
+
+
+def typed(columns: Mapping[str, Sequence[str] | pl.Series], ids: Any, missing: Sequence[str] = ()) -> pd.DataFrame:
     """Build annotation from text: numbers where a whole column is numbers, and NaN where missing."""
-    text = tidy_all(pl.DataFrame([pl.Series(str(at), column, pl.String) for at, column in enumerate(columns.values())]))
-    labels = text.select(pl.when(~pl.all().is_in([*MISSING_LABELS, *missing])).then(pl.all()))
+    if not columns:
+        return named(ids)
+    # As one long column, because each call of polars costs more than thousands of cells.
+    cells = tidy_all(pl.concat([pl.Series("", column, pl.String) for column in columns.values()]))
+    are_known = ~cells.is_in([*MISSING_LABELS, *missing]).to_numpy().reshape(len(columns), -1)
     data: dict[str, Any] = {}
-    for name, known in zip(columns, labels, strict=True):
-        numbers = None if heads_codes(name) else as_numbers(known.drop_nulls(), Numbers(name, ""))
-        present = known.is_not_null().to_numpy() if known.has_nulls() else None
-        found = known.drop_nulls().to_numpy() if numbers is None else numbers
-        data[name] = found if present is None else np.full(len(known), np.nan, object if numbers is None else float)
-        if present is not None:
-            data[name][present] = found
+    for name, labels, known in zip(columns, cells.to_numpy().reshape(are_known.shape), are_known, strict=True):
+        numbers = None if heads_codes(name) else as_numbers(labels[known])
+        if numbers is None:
+            data[name] = np.where(known, labels, np.nan)
+        elif known.all():
+            data[name] = numbers
+        else:
+            data[name] = np.full(len(known), np.nan)
+            data[name][known] = numbers
     return pd.DataFrame(data, index=pd.Index(ids, dtype=str))
+
+
+def distinct(names: Iterable[str]) -> list[str]:
+    """Tell repeated names apart with ``-1``, ``-2`` and so on, as AnnData does."""
+    given = list(names)
+    taken, repeats = set(given), dict[str, int]()
+    result = []
+    for name in given:
+        label = name
+        if name in repeats:
+            while label in taken:
+                repeats[name] += 1
+                label = f"{name}-{repeats[name]}"
+            taken.add(label)
+        repeats.setdefault(name, 0)
+        result.append(label)
+    return result
 
 
 def with_categories(frame: pd.DataFrame) -> pd.DataFrame:
@@ -69,8 +94,9 @@ def point_out_typos(frame: pd.DataFrame, source: str) -> None:
     for name, column in frame.select_dtypes("category").items():
         labels = [str(label) for label in column.cat.categories]
         spellings: dict[str, list[str]] = {}
-        for label in pl.Series(labels, dtype=pl.String).str.normalize("NFKC").to_list():
-            spellings.setdefault(re.sub(r"\s+|\.$", "", label.casefold()), []).append(label)
+        for label in labels:
+            folded = unicodedata.normalize("NFKC", label).casefold()
+            spellings.setdefault(re.sub(r"\s+|\.$", "", folded), []).append(label)
         if alike := next((group for group in spellings.values() if len(group) > 1), None):
             warn(
                 f"Column {name!r} of {source} has labels that differ only in letter case or form ({listing(alike)}). "

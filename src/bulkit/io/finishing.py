@@ -9,11 +9,10 @@ import polars as pl
 
 from bulkit._core.errors import InputError, listing
 from bulkit._core.messages import note, warn
-from bulkit.io.annotation import add_columns, with_categories, with_storable_names
+from bulkit.io.annotation import add_columns, distinct, with_categories, with_storable_names
 from bulkit.io.formats.platform import add_platform
 from bulkit.io.options import Options, option
 from bulkit.io.sheets import Sheet
-from bulkit.io.small_tables import distinct
 from bulkit.io.study import Study
 
 _MONTH = "(?i:Jan|Feb|Mar|Apr|Sept?|Oct|Nov|Dec)"
@@ -99,8 +98,9 @@ def _distinct_genes(var: pd.DataFrame, source: str) -> pd.DataFrame:
 def _point_out_dates(var: pd.DataFrame, source: str) -> None:
     for labels in (var.index, *(var[name] for name in var if _SYMBOLS.search(str(name)))):
         names = pl.Series(labels.tolist(), dtype=pl.String, strict=False)
-        dates = names.filter(names.str.contains(_DATE)).to_list()
-        numbers = names.filter(names.str.contains("^[0-9]+$"))
+        names = names.filter(names.str.contains(f"{_DATE}|^[0-9]+$"))
+        is_number = names.str.contains("^[0-9]+$")
+        dates, numbers = names.filter(~is_number).to_list(), names.filter(is_number)
         if 0 < len(numbers) < len(var) / 100:  # Else they are Entrez ids.
             dates += numbers.filter(numbers.str.contains(_DATE_SERIAL)).to_list()
         if dates:

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from bulkit._core.errors import InputError
 from bulkit._core.messages import note
-from bulkit.io.dialect import Row, read_head
-from bulkit.io.files import existing, plain_name
 from bulkit.io.options import FilePath
-from bulkit.io.small_tables import read_rows, texts_of
-from bulkit.io.text import Text
+from bulkit.io.text.files import plain_name
+from bulkit.io.text.lines import Text
+from bulkit.io.text.rows import Row, read_head
+from bulkit.io.text.small_tables import read_rows, texts_of
 from bulkit.io.vocabulary import heads_ids
 
 
@@ -34,10 +34,9 @@ def read_gene_sets(path: FilePath, *, encoding: str | None = None) -> dict[str, 
     InputError
         If the file holds no genes, or two different sets under one name.
     """
-    file = existing(path)
-    text = texts_of(file, encoding)[0]
+    text = texts_of(path, encoding)[0]
     rows = [row for row in read_rows(text, "\t") if not row.is_comment]
-    name = Path(plain_name(file))
+    name = Path(plain_name(Path(path)))
     several_wide_rows = len(rows) > 1 and all(row.filled > 2 for row in rows) and not heads_ids(rows[0].cells[0])
     sets = (
         _gmt(rows, text.name) if name.suffix.lower() == ".gmt" or several_wide_rows else {name.stem: _list(text, rows)}

@@ -15,14 +15,14 @@ import pandas as pd
 from bulkit._core.errors import InputError, listing
 from bulkit._core.memory import require_memory
 from bulkit._core.messages import logger, note
-from bulkit.io.files import plain_name
 from bulkit.io.formats import quantification, star
 from bulkit.io.matching import names_from_paths
 from bulkit.io.options import Options
 from bulkit.io.sheets import Sheet
 from bulkit.io.sources import read_file
 from bulkit.io.study import InMemory, Study
-from bulkit.io.text import Text
+from bulkit.io.text.files import plain_name
+from bulkit.io.text.lines import Text
 
 # The first kind that a folder has is read. Tools that write a folder per sample are looked for further down.
 _TOOL_FILES = (
@@ -50,7 +50,7 @@ def files_in(folder: Path, options: Options) -> list[Path]:
         if files := [path for path in found if re.search(f"{pattern}$", plain_name(path))]:
             return files
     texts = [path for path in found if path.parent == folder and _TEXT_FILE.search(plain_name(path))]
-    files = [path for path in texts if _holds_counts(path)]
+    files = [path for path in texts if _holds_counts(Text.from_file(path, options.encoding))]
     if not files:
         msg = f"Found no files of counts in the folder {folder.name!r}. List the files to read."
         raise InputError(msg)
@@ -59,9 +59,9 @@ def files_in(folder: Path, options: Options) -> list[Path]:
     return files
 
 
-def _holds_counts(path: Path) -> bool:
+def _holds_counts(text: Text) -> bool:
     """Tell counts from sheets and notes. An empty file counts, so that a failed run is reported."""
-    lines = [line for _, line in islice(Text.from_file(path).lines(), 10)]
+    lines = [line for _, line in islice(text.lines(), 10)]
     return not lines or any(_COUNT_LINE.fullmatch(line) for line in lines)
 
 
@@ -87,8 +87,7 @@ def read_samples(
             raise InputError(msg)
         studies.append(_aligned(other, study, (names[len(studies)], names[0])))
     if kind == "star":
-        strand = options.strand or star.choose_strand(dict(zip(names, map(star.strand_shown, studies), strict=True)))
-        studies = [star.one_strand(study, strand) for study in studies]
+        studies = star.one_strand(studies, names, options)
     elif kind == "quantification":
         studies = [quantification.as_sample(study) for study in studies]
     joined = _joined(studies, names, by_file=bool(kind))
@@ -99,8 +98,9 @@ def _aligned(study: Study, first: Study, names: tuple[str, str]) -> Study:
     """Put a file's genes in the first file's order."""
     genes, wanted = study.var.index, first.var.index
     if not genes.equals(wanted):
-        if lone := list(genes.symmetric_difference(wanted)) or not (genes.is_unique and wanted.is_unique):
-            cause = f"only one has {listing(lone, 3)}" if isinstance(lone, list) else "ids repeat in another order"
+        lone = list(genes.symmetric_difference(wanted))
+        if lone or not (genes.is_unique and wanted.is_unique):
+            cause = f"only one has {listing(lone, 3)}" if lone else "ids repeat in another order"
             msg = (
                 f"The files of {names[0]!r} ({len(genes):,} genes) and {names[1]!r} ({len(wanted):,}) differ: {cause}. "
                 "One is truncated, or they were counted against different annotations."

@@ -2,21 +2,19 @@
 
 import glob
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 import anndata as ad
 import pandas as pd
 
 from bulkit._core.declare import declare_scale
 from bulkit._core.errors import InputError
-from bulkit.io.files import existing
 from bulkit.io.formats import stored
 from bulkit.io.options import FilePath, Options, option
-
-if TYPE_CHECKING:
-    from bulkit.io.study import Values
+from bulkit.io.study import OnDisk
+from bulkit.io.text.files import existing
 
 Paths: TypeAlias = FilePath | Iterable[FilePath]
 
@@ -124,17 +122,16 @@ def read(
     )
     paths = find_paths(path)
     if len(paths) == 1 and stored.recognizes(paths[0]):
-        adata, stated, reason = _annotated(stored.read_stored(paths[0], lazy=lazy), paths[0].name, options), None, ""
-    elif lazy:
+        adata = _annotated(stored.read_stored(paths[0], lazy=lazy), paths[0].name, options)
+        declare_scale(adata, scale, reason="as given")
+        return adata
+    if lazy:
         msg = (
             f"Only .h5ad and .zarr open lazily, not {paths[0].name}. "
             "Stream it to one first, with `bulkit convert FILE OUT.zarr`."
         )
         raise InputError(msg)
-    else:
-        adata, stated, reason = read_foreign(paths, options)
-    declare(adata, scale, stated, reason)
-    return adata
+    return read_foreign(paths, scale, options)
 
 
 def find_paths(path: Paths) -> list[Path]:
@@ -149,10 +146,8 @@ def find_paths(path: Paths) -> list[Path]:
     return [existing(each) for each in listed]
 
 
-def read_foreign(
-    paths: list[Path], options: Options, on_disk: "Callable[[tuple[int, int]], Values] | None" = None
-) -> tuple[ad.AnnData, str | None, str]:
-    """Read anything but AnnData's own formats. Also returns the scale that the format states, and why."""
+def read_foreign(paths: list[Path], scale: str | None, options: Options, on_disk: OnDisk | None = None) -> ad.AnnData:
+    """Read anything but AnnData's own formats. The scale is the user's, else the format's, else the values tell."""
     # These load the table parser, which AnnData's own formats do not need.
     from bulkit.io.finishing import finish
     from bulkit.io.per_sample import files_in, read_samples
@@ -170,12 +165,9 @@ def read_foreign(
     if options.tx2gene is not None and "tpm" not in study.layers:
         msg = f"{option('tx2gene')} is for Salmon, kallisto and RSEM files. To sum a table's rows, use `pp.collapse`."
         raise InputError(msg)
-    return finish(study, options, sheet), study.scale, study.reason
-
-
-def declare(adata: ad.AnnData, given: str | None, stated: str | None, reason: str) -> None:
-    """Record the scale: the user's, else the format's, else what the values show."""
-    declare_scale(adata, given or stated, reason="as given" if given else reason)
+    adata = finish(study, options, sheet)
+    declare_scale(adata, scale or study.scale, reason="as given" if scale else study.reason)
+    return adata
 
 
 def _annotated(adata: ad.AnnData, source: str, options: Options) -> ad.AnnData:

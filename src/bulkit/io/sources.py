@@ -1,6 +1,6 @@
 """Recognizing what a path holds, and reading it by its format."""
 
-from collections.abc import Callable
+import re
 from itertools import zip_longest
 from pathlib import Path
 
@@ -9,34 +9,30 @@ import pandas as pd
 from bulkit._core.errors import InputError
 from bulkit._core.messages import note
 from bulkit.io.annotation import add_columns, typed
-from bulkit.io.dialect import read_head
-from bulkit.io.files import signature
 from bulkit.io.formats import cls, delimited, excel, gct, geo, quantification, r_data, star
-from bulkit.io.loading import load
 from bulkit.io.options import Options, option
 from bulkit.io.sheets import Sheet
-from bulkit.io.small_tables import read_rows
-from bulkit.io.study import Study, Values
-from bulkit.io.text import Text
+from bulkit.io.study import OnDisk, Study
+from bulkit.io.tables.loading import load
+from bulkit.io.text.files import signature
+from bulkit.io.text.lines import Text
+from bulkit.io.text.rows import read_head
+from bulkit.io.text.small_tables import read_rows
 
 _OTHER_FORMATS = {
     b"\x89HDF": "an HDF5 file. If it is AnnData, name it .h5ad and read it alone; else export the matrix",
-    b"\x28\xb5\x2f\xfd": "compressed with Zstandard. Decompress it first",
+    rb"\x28\xb5\x2f\xfd": "compressed with Zstandard. Decompress it first",
     b"PAR1": "a Parquet file. Save the table as CSV",
     b"%%Matrix": "a Matrix Market file, which holds no names. Build an AnnData from it and its lists of names",
-    b"<!DOCTYP": "a web page, as a failed download leaves. Download the file again",
-    b"<!doctyp": "a web page, as a failed download leaves. Download the file again",
-    b"<html": "a web page, as a failed download leaves. Download the file again",
+    rb"(?i)<!doctyp|<html": "a web page, as a failed download leaves. Download the file again",
 }
 
 
-def read_file(
-    path: Path, options: Options, sheet: Sheet, on_disk: Callable[[tuple[int, int]], Values] | None = None
-) -> tuple[Study, str]:
+def read_file(path: Path, options: Options, sheet: Sheet, on_disk: OnDisk | None = None) -> tuple[Study, str]:
     """Read one file. Also returns "star" or "quantification" if its columns are one sample's measures, else ""."""
     start = signature(path)
     for magic, advice in _OTHER_FORMATS.items():
-        if start.startswith(magic):
+        if re.match(magic, start):
             msg = f"{path.name} is {advice}."
             raise InputError(msg)
     if cls.recognizes(path):
@@ -59,9 +55,9 @@ def read_file(
     if geo.kind(text):
         return load(geo.plan(text, options), on_disk), ""
     head = read_head(text.after(max((options.header or 0) - 1, 0)), separator)
-    if table := star.plan(text, head):
+    if table := star.plan(text, head, options):
         return load(table), "star"
-    if table := quantification.plan(text, head):
+    if table := quantification.plan(text, head, options):
         return load(table), "quantification"
     study = load(delimited.plan(text, head, options, sheet), on_disk)
     study.obs, study.var = _annotated(study.obs, sides.get("samples")), _annotated(study.var, sides.get("genes"))

@@ -2,6 +2,7 @@
 
 import importlib.util
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,8 +13,9 @@ from numpy.typing import NDArray
 from bulkit._core.errors import InputError
 from bulkit._core.types import Mask
 from bulkit.io.formats import stored
+from bulkit.io.formats.lazy import samples_per_chunk
 from bulkit.io.options import FilePath, Options
-from bulkit.io.reading import Paths, declare, find_paths, read, read_foreign
+from bulkit.io.reading import Paths, find_paths, read, read_foreign
 from bulkit.io.writing import portable, stores
 from bulkit.io.writing.atomic import destination
 
@@ -39,10 +41,7 @@ def stream_to_zarr(path: Paths, target: FilePath, *, scale: str | None = None, *
             tempfile.TemporaryDirectory(".partial", ".bulkit-", folder) as scratch,
             dask.config.set(scheduler="threads", num_workers=2),
         ):
-            adata, stated, reason = read_foreign(
-                paths, Options(**options), lambda shape: _Tiles(Path(scratch) / "tiles", shape)
-            )
-            declare(adata, scale, stated, reason)
+            adata = read_foreign(paths, scale, Options(**options), partial(_Tiles, Path(scratch) / "tiles"))
             return _write(adata, target)
     except OSError as error:
         msg = f"Cannot write in {str(folder)!r}: {error.strerror or error}. Make room, or choose another folder."
@@ -85,7 +84,7 @@ class _Tiles:
         import dask.array as da
 
         shape = len(self._samples), len(self._genes)
-        chunks = da.core.normalize_chunks((stored.samples_per_chunk(shape[1]), -1), shape)
+        chunks = da.core.normalize_chunks((samples_per_chunk(shape[1]), -1), shape)
         starts = np.cumsum((0, *chunks[0]))
 
         def chunk(block_id: tuple[int, int]) -> NDArray[np.float64]:
@@ -106,7 +105,6 @@ class _Tiles:
                         width = tile.genes.stop - tile.genes.start
                         file.seek(tile.offset + (start - tile.samples.start) * width * tile.dtype.itemsize)
                         part = np.frombuffer(file.read((stop - start) * width * tile.dtype.itemsize), tile.dtype)
-                        values[run[0] + start - first : run[0] + stop - first, tile.genes] = part.reshape(
-                            stop - start, width
-                        )
+                        rows = slice(run[0] + start - first, run[0] + stop - first)
+                        values[rows, tile.genes] = part.reshape(stop - start, width)
         return values if len(self._genes) == self._gene_count else values.take(self._genes, axis=1)

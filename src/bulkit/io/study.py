@@ -1,7 +1,8 @@
 """What every format is read into, before it becomes an AnnData."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,10 @@ class Values(Protocol):
 
     def matrix(self) -> Any:
         """Return the result, as an array."""
+
+
+OnDisk: TypeAlias = Callable[[tuple[int, int]], Values]
+"""Makes a store for values of some shape that need not fit in memory."""
 
 
 class InMemory:
@@ -76,11 +81,6 @@ class Study:
     id_heading: str = ""
     layers: dict[str, NDArray[Any]] = field(default_factory=dict)
     uns: dict[str, object] = field(default_factory=dict)
-
-
-def named(ids: Any) -> pd.DataFrame:
-    """Make annotation that has only ids."""
-    return pd.DataFrame(index=pd.Index(ids, dtype=str))
 
 
 def describe_orientation(genes_in_rows: bool, why: str) -> str:

@@ -25,4 +25,4 @@ def notes(caplog):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Make a small file span many blocks."""
-    monkeypatch.setattr("bulkit.io.text.BLOCK_SIZE", 512)
+    monkeypatch.setattr("bulkit.io.text.lines.BLOCK_SIZE", 512)

@@ -199,6 +199,53 @@ def test_salmon_sums_to_genes(file, tmp_path, notes):
         bk.read(tmp_path / "runs", tx2gene=file("t1\tA\nt1\tB\n"))
 
 
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda text: "Run 7\n\n" + text,
+        lambda text: text.replace("NumReads", "num reads"),
+        lambda text: "".join("\t".join(line.split("\t")[::-1]) + "\n" for line in text.splitlines()),
+        lambda text: text.replace("5.5", "5,5"),
+        lambda text: text + "Total\t27\t350\t8\t22.5\n",
+    ],
+)
+def test_salmon_after_a_spreadsheet(file, edit):
+    adata = bk.read(file(edit(SALMON.format(1, 3)), "a/quant.sf"))
+
+    assert adata.to_df().to_dict("index") == {"a": {"t1.1": 10, "t2.1": 5.5, "t3.1": 7}}
+    assert_array_equal(adata.layers["tpm"], [[1, 3, 4]])
+
+
+@pytest.mark.parametrize(
+    "pairs",
+    [
+        '"","tx","gene"\n"1","t1.1","A"\n"2","t2.1","A"\n"3","t3.1","B"\n',
+        "A ;t1.1|x\nA;t2.1|y\nB;t3.1|z\nB;t3.1|z\nNA;t3.1\n",
+        pd.DataFrame({"tx": ["t1.1", "t2.1", "t3.1"], "gene": ["A", "A", "B"], "symbol": ["x", None, None]}),
+    ],
+)
+def test_forms_of_tx2gene(file, pairs):
+    adata = bk.read(file(SALMON.format(1, 3), "a/quant.sf"), tx2gene=file(pairs) if isinstance(pairs, str) else pairs)
+    assert adata.to_df().to_dict("index") == {"a": {"A": 15.5, "B": 7}}
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "#1.2\n2\t1\nName\tDescription\ta\ng1\tx\t{}\ng2\ty\t{}\n",
+        "!Sample_geo_accession\tGSM1\nID_REF\tGSM1\ng1\t{}\ng2\t{}\n",
+        "Name\tEffectiveLength\tTPM\tNumReads\nt1\t9\t1\t{}\nt2\t9\t1\t{}\n",
+    ],
+)
+def test_fixed_formats_saved_with_decimal_commas(file, layout):
+    assert_array_equal(bk.read(file(layout.format("7,123", "8,5"))).X, [[7.123, 8.5]])
+    path = file(layout.format("7,123", "8,456"))
+    with pytest.raises(bk.InputError, match="--decimal"):
+        bk.read(path)
+    assert_array_equal(bk.read(path, decimal=",").X, [[7.123, 8.456]])
+    assert_array_equal(bk.read(file(layout.format("7", "n.d.")), missing="n.d.").X, [[7, np.nan]])
+
+
 def workbook(path, **sheets):
     with xlsxwriter.Workbook(path, {"default_date_format": "d-mmm"}) as book:
         for name, rows in sheets.items():

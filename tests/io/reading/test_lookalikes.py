@@ -72,6 +72,43 @@ def test_length_is_judged_by_values_and_place(file):
     assert bk.read(path, samples=pd.DataFrame(index=["A", "Length", "B"])).n_obs == 3
 
 
+def expressed(names):
+    """Make counts that rise and fall together, none of them zero."""
+    rng = np.random.default_rng(0)
+    means = rng.lognormal(7, 1.2, (100, 1)) * np.linspace(1, 1.5, len(names))
+    return pd.DataFrame(rng.poisson(means) + 1, pd.Index([f"g{row}" for row in range(100)], name="gene"), names)
+
+
+@pytest.mark.parametrize("word", ["Length", "Size", "Name", "Type", "Index"])
+@pytest.mark.parametrize("columns", ["{},A,B", "A,{},B", "A,B,{}", "A,{}"])
+def test_sample_called_by_an_everyday_word(file, word, columns):
+    names = columns.format(word).split(",")
+    for values in (expressed(names), np.log2(expressed(names)).round(2)):
+        adata = bk.read(file(values.to_csv()))
+        assert list(adata.obs_names) == names
+        assert_array_equal(adata.X, values.T)
+    with pytest.raises(bk.InputError, match=f"'{word}' .* named like annotation"):
+        bk.read(file(table(",".join(names)).to_csv()))
+
+
+def test_annotation_called_by_an_everyday_word(file):
+    rng = np.random.default_rng(1)
+    facts = {
+        "Length": rng.lognormal(7.3, 0.9, 100).round(),  # As large as the counts.
+        "Name": rng.integers(1, 10**5, 100),
+        "Type": rng.integers(0, 3, 100),
+        "Index": range(100),
+    }
+    adata = bk.read(file(expressed(["A", "B"]).assign(**facts).to_csv()))
+    assert (list(adata.obs_names), list(adata.var.columns)) == (["A", "B"], list(facts))
+
+
+def test_sample_ahead_of_a_column_of_text(file):
+    counts = expressed(["input", "KO1", "KO2"])
+    counts.insert(1, "remark", "checked")
+    assert list(bk.read(file(counts.to_csv())).obs_names) == ["input", "KO1", "KO2"]
+
+
 def test_summaries_of_the_samples(file):
     counts = table("a,b,c")
     summaries = counts.agg(["sum", "max", "min", "std", "var", "median"], axis=1).rename(columns={"sum": "rowSums"})

@@ -59,7 +59,7 @@ def as_saved(rng, values, ids, names):
 @pytest.mark.parametrize("seed", range(150))
 def test_random_dialects(file, monkeypatch, seed):
     rng = random.Random(seed)
-    monkeypatch.setattr("bulkit.io.text.BLOCK_SIZE", rng.choice([2000, 1 << 20]))
+    monkeypatch.setattr("bulkit.io.text.lines.BLOCK_SIZE", rng.choice([2000, 1 << 20]))
     values, ids, names = random_study(rng)
 
     adata = bk.read(file(as_saved(rng, values, ids, names)))

@@ -20,7 +20,7 @@ TABLE = pd.DataFrame(VALUES.astype(int), [f"s{i}" for i in range(25)], [f"g{i}" 
 
 @pytest.fixture(autouse=True)
 def chunks_of_seven(monkeypatch):
-    monkeypatch.setattr("bulkit.io.formats.stored.CHUNK_BYTES", 7 * 40 * 8)
+    monkeypatch.setattr("bulkit.io.formats.lazy.CHUNK_BYTES", 7 * 40 * 8)
 
 
 def dense(values):

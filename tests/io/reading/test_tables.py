@@ -84,6 +84,12 @@ def test_accent_far_down(file, small_blocks, encoding):
     assert adata.var_names[300] == "10 µM é"
 
 
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("name", ["€5", "37°C", "±", "ÉÈ", "Müller"])
+def test_a_few_odd_characters(file, name, encoding):
+    assert bk.read(file(f"gene,{name},b\ng1,1,2\n".encode(encoding))).obs_names[0] == name
+
+
 def test_named_encoding(file):
     assert bk.read(file(CLEAN.replace("g1", "ген").encode("cp1251")), encoding="cp1251").var_names[0] == "ген"
 
@@ -144,7 +150,9 @@ def test_annotation_never_becomes_a_sample(file):
 
 def test_samples_with_names_like_annotation(file):
     path = file("gene,Total,PR,Tx,Length\ng1,9,1,2,3\ng2,1,4,5,6\n")
-    assert list(bk.read(path).obs_names) == ["Total", "PR", "Tx"]
+    with pytest.raises(bk.InputError, match=r"'Length' .* numbers like those of the samples"):
+        bk.read(path)
+    assert list(bk.read(path, annotation="Length").obs_names) == ["Total", "PR", "Tx"]
     sheet = pd.DataFrame(index=["Total", "PR", "Tx", "Length"])
     assert bk.read(path, samples=sheet).n_obs == 4
 
@@ -288,7 +296,7 @@ def test_missing_file_and_bad_options(tmp_path, file):
 
 @pytest.mark.parametrize("compress", [bytes, gzip.compress])
 def test_too_large_is_refused_with_the_way_out(file, monkeypatch, compress):
-    for module in ("bulkit.io.loading", "bulkit._core.memory"):
+    for module in ("bulkit.io.tables.budget", "bulkit._core.memory"):
         monkeypatch.setattr(f"{module}.available_memory", lambda: 220 << 20)
     text = "gene" + "".join(f",s{i}" for i in range(500)) + "\n" + ("g" + ",0" * 500 + "\n") * 10_000
     with pytest.raises(bk.InputError, match="bulkit convert"):

@@ -7,8 +7,8 @@ import pandas as pd
 from bulkit._core.errors import InputError, listing
 from bulkit._core.messages import note
 from bulkit.io.annotation import typed
-from bulkit.io.files import plain_name
-from bulkit.io.text import Text
+from bulkit.io.text.files import plain_name
+from bulkit.io.text.lines import Text
 
 
 def recognizes(path: Path) -> bool:

@@ -5,18 +5,19 @@ from pathlib import PurePath
 
 from bulkit._core.errors import listing
 from bulkit._core.messages import note, warn
-from bulkit.io.annotation import typed
-from bulkit.io.cells import Numbers
-from bulkit.io.columns import Columns
-from bulkit.io.dialect import Head, all_rows
-from bulkit.io.header import Header, find_header
+from bulkit.io.annotation import distinct
+from bulkit.io.layout.columns import Columns
+from bulkit.io.layout.header import Header, find_header
+from bulkit.io.layout.ids import find_ids, require_wide
+from bulkit.io.layout.orientation import genes_are_rows
+from bulkit.io.layout.values import find_calls, find_values
 from bulkit.io.matching import file_stem, names_from_paths
 from bulkit.io.options import Options
-from bulkit.io.orientation import genes_are_rows
 from bulkit.io.sheets import Sheet
-from bulkit.io.small_tables import distinct
-from bulkit.io.table import Table
-from bulkit.io.text import Text
+from bulkit.io.tables.table import Table
+from bulkit.io.text.cells import Numbers
+from bulkit.io.text.lines import Text
+from bulkit.io.text.rows import Head, all_rows, padded
 
 _FEATURECOUNTS = ["Geneid", "Chr", "Start", "End", "Strand", "Length"]
 _NF_CORE = re.compile(r"\.merged\.(?:gene|transcript)_(counts|tpm)")
@@ -28,14 +29,14 @@ def plan(text: Text, head: Head, options: Options, sheet: Sheet) -> Table:
     header = find_header(head, text.name, options, sheet)
     body = text.after(header.body[0].line - 1)
     columns = Columns(text.name, header, options)
-    ids = columns.find_ids()
+    ids = find_ids(columns, options)
     columns.look_further(() if head.is_all else all_rows(body, head.separator), ids)
     names = columns.names
     is_featurecounts = names[:6] == _FEATURECOUNTS or head.rows[0].cells[0].startswith("# Program:featureCounts")
     first_alignment = next((column for column, name in enumerate(names) if _ALIGNMENT.search(name)), 0)
     _shorten_paths(names, text.name)
     if not options.genes_in:
-        columns.require_wide(ids)
+        require_wide(columns, ids)
 
     def row_count() -> int:
         return len(header.body) if head.is_all else sum(block.line_count for block in body.blocks())
@@ -45,10 +46,10 @@ def plan(text: Text, head: Head, options: Options, sheet: Sheet) -> Table:
     down = [] if ids is None else columns.cells(ids)
     corner = "" if ids is None else names[ids]
     in_rows, why = genes_are_rows(text.name, corner, across, down, row_count, options, sheet)
-    values = columns.find_values(ids, sheet, genes_in_rows=in_rows)
+    values = find_values(columns, ids, options, sheet, genes_in_rows=in_rows)
     if is_featurecounts:  # Extra attributes, which may be numbers, stand ahead of the files.
         values = [column for column in values if column >= first_alignment] or values
-    calls = columns.find_calls(values) if in_rows else []
+    calls = find_calls(columns, values) if in_rows else []
     row_numbers = [0] if ids and not names[0] and 0 in numeric else []
     annotation = sorted(set(columns.used) - {ids, *values, *calls, *row_numbers})
     if header.names is None:
@@ -57,9 +58,10 @@ def plan(text: Text, head: Head, options: Options, sheet: Sheet) -> Table:
         note(f"Columns {listing(dict.fromkeys(among_values))} of {text.name} hold no numbers, and are annotation.")
 
     numbers = Numbers(text.name, head.separator, options.decimal or text.decimal, options.missing_spellings)
-    numbers.learn(columns.sample_of(values[:: len(values) // 50 + 1]))
-    table = Table(body, numbers, names, ids, values, annotation, calls, row_numbers, in_rows, why)
-    _add_labels(table, header)
+    numbers.learn([cell for column in values[:: len(values) // 50 + 1] for cell in columns.cells(column)])
+    table = Table(
+        body, numbers, names, ids, values, annotation, calls, row_numbers, in_rows, why, _labels(header, ids, values)
+    )
     if is_featurecounts:
         table.scale, table.reason = "counts", "featureCounts output"
     elif merged := _NF_CORE.search(text.name):
@@ -88,14 +90,8 @@ def _name_columns(names: list[str], values: list[int], source: str) -> None:
         names[column] = f"column_{number}"
 
 
-def _add_labels(table: Table, header: Header) -> None:
+def _labels(header: Header, ids: int | None, values: list[int]) -> dict[str, list[str]]:
     """Keep the rows of text under the header as annotation of the columns."""
-    if header.labels:
-        rows = [[*row.cells, *[""] * header.width] for row in header.labels]
-        headings = distinct(
-            cells[table.ids or 0] or f"line_{row.line}" for cells, row in zip(rows, header.labels, strict=True)
-        )
-        labels = {
-            heading: [cells[column] for column in table.values] for heading, cells in zip(headings, rows, strict=True)
-        }
-        table.column_annotation = typed(labels, [table.names[column] for column in table.values])
+    rows = {row.line: padded(row.cells, header.width) for row in header.labels}
+    headings = distinct(cells[ids or 0] or f"line_{line}" for line, cells in rows.items())
+    return {heading: [cells[at] for at in values] for heading, cells in zip(headings, rows.values(), strict=True)}

@@ -12,9 +12,9 @@ from typing import Any
 from bulkit._core.errors import InputError, listing
 from bulkit._core.memory import require_memory
 from bulkit._core.messages import note
-from bulkit.io.files import ZIP, whole
 from bulkit.io.options import option
-from bulkit.io.text import Text
+from bulkit.io.text.files import ZIP, whole
+from bulkit.io.text.lines import Text
 
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _WAY_OUT = "Save the worksheet as CSV."
@@ -35,13 +35,13 @@ def worksheets(path: Path) -> list[Text]:
         return [_as_text(sheet, path.name if len(sheets) == 1 else _title(sheet, path)) for sheet in sheets]
 
 
-def matrix(path: Path, wanted: str | None) -> tuple[Text, dict[str, Text]]:
+def matrix(path: Path, worksheet: str | None) -> tuple[Text, dict[str, Text]]:
     """Open the worksheet that was asked for, or else the one with by far the most numbers.
 
     Also returns the worksheets "samples" and "genes" of a workbook that is laid out as ``write`` does it.
     """
     with _reported(path):
-        sheets = _load(path, wanted)
+        sheets = _load(path, worksheet)
         sides = ("samples", "genes") if sheets[0].name == "values" else ()
         annotation = {sheet.name: _as_text(sheet, _title(sheet, path)) for sheet in sheets if sheet.name in sides}
         sheets = [sheet for sheet in sheets if sheet.name not in sides]
@@ -71,7 +71,7 @@ def _reported(path: Path) -> Iterator[None]:
         raise InputError(msg) from error
 
 
-def _load(path: Path, wanted: str | None) -> list[Any]:
+def _load(path: Path, worksheet: str | None) -> list[Any]:
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     data = whole(path, _MEMORY_PER_XML_BYTE, _WAY_OUT)
@@ -79,14 +79,16 @@ def _load(path: Path, wanted: str | None) -> list[Any]:
         unpacked = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist())
         require_memory(_MEMORY_PER_XML_BYTE * unpacked, f"Reading {path.name}", _WAY_OUT)
     with CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
-        if wanted is not None and wanted not in book.sheet_names:
-            msg = f"{path.name} has no worksheet {wanted!r}. It has {listing(book.sheet_names, 20)}."
+        if worksheet is not None and worksheet not in book.sheet_names:
+            msg = f"{path.name} has no worksheet {worksheet!r}. It has {listing(book.sheet_names, 20)}."
             raise InputError(msg)
         tables = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-        names = [wanted] if wanted else [sheet.name for sheet in tables if sheet.visible == SheetVisibleEnum.Visible]
+        names = (
+            [worksheet] if worksheet else [sheet.name for sheet in tables if sheet.visible == SheetVisibleEnum.Visible]
+        )
         sheets = [sheet for name in names if (sheet := book.get_sheet_by_name(name, load_merged_cells=False)).height]
     if not sheets:
-        msg = f"{path.name} is empty." if wanted is None else f"Worksheet {wanted!r} of {path.name} is empty."
+        msg = f"{path.name} is empty." if worksheet is None else f"Worksheet {worksheet!r} of {path.name} is empty."
         raise InputError(msg)
     return sheets
 
@@ -100,8 +102,8 @@ def _numbers_in(sheet: Any) -> float:
     return float(sum(type(cell) in (int, float) for row in rows for cell in row) * sheet.height / len(rows))
 
 
-def _as_text(sheet: Any, name: str) -> Text:
-    require_memory(_BYTES_PER_CELL * sheet.height * sheet.width, f"Reading {name}", _WAY_OUT)
+def _as_text(sheet: Any, source: str) -> Text:
+    require_memory(_BYTES_PER_CELL * sheet.height * sheet.width, f"Reading {source}", _WAY_OUT)
     text = io.StringIO()
     text.write("\n" * sheet.start[0])  # Lines are then numbered as the worksheet's rows are.
     rows = sheet.to_python(preserve_errors=True)
@@ -112,4 +114,4 @@ def _as_text(sheet: Any, name: str) -> Text:
     # A worksheet's apostrophes are part of its names, unlike those that guard formulas in text files.
     guarded = re.sub(r"""'(?<![^\t\n"]')(?='*[=+\-@])""", "''", text.getvalue())
     has_fractions = any(type(cell) is float and not cell.is_integer() for row in rows[:200] for cell in row)
-    return Text.from_bytes(name, guarded.encode(), "." if has_fractions else None)
+    return Text.from_bytes(source, guarded.encode(), "." if has_fractions else None)

@@ -4,13 +4,12 @@ import re
 from itertools import islice
 
 from bulkit._core.errors import InputError
-from bulkit.io.annotation import typed
-from bulkit.io.cells import Numbers, tidy
-from bulkit.io.dialect import all_rows
+from bulkit.io.annotation import distinct
 from bulkit.io.options import Options
-from bulkit.io.small_tables import distinct
-from bulkit.io.table import Table
-from bulkit.io.text import Text
+from bulkit.io.tables.table import Table, numbers_of_format
+from bulkit.io.text.cells import tidy
+from bulkit.io.text.lines import Text
+from bulkit.io.text.rows import all_rows, used_width
 
 _NO_ANNOTATION = ("-666", "-666.0", "na")
 
@@ -30,11 +29,12 @@ def plan(text: Text, options: Options) -> Table:
         raise InputError(msg)
     genes, samples, *counts = map(int, sizes)
     names = [tidy(cell) for cell in top[1].cells]
-    used = max(column + 1 for column, name in enumerate(names) if name or not column)
+    used = used_width(names)
     gene_facts, sample_facts = counts or (1, 0)
     values = range(1 + gene_facts, 1 + gene_facts + samples)
     if used != values.stop or not samples:
-        msg = f"{text.name} announces {samples} samples, but its header names {used - values.start}. Correct line 2."
+        found = max(used - values.start, 0)
+        msg = f"{text.name} announces {samples} samples in line 2, but its header, line {top[1].line}, names {found}."
         raise InputError(msg)
     facts = list(islice(rows, min(sample_facts, 1 << 20)))
     if len(facts) < sample_facts or any(len(row.cells) < used for row in facts):
@@ -43,20 +43,11 @@ def plan(text: Text, options: Options) -> Table:
     last = (facts or top)[-1]
     body = text.after(last.line + sum(cell.count("\n") for cell in last.cells))
     headings = distinct(tidy(row.cells[0]) for row in facts)
-    columns = {heading: row.cells[values.start : used] for heading, row in zip(headings, facts, strict=True)}
-    numbers = Numbers(text.name, "\t", options.decimal or ".", options.missing_spellings)
+    labels = {heading: row.cells[values.start : used] for heading, row in zip(headings, facts, strict=True)}
     # GTEx's files for single tissues number their rows from 0, ahead of the ids.
     first_id = next(body.lines(), (0, ""))[1].partition("\t")[0]
     ids = int(names[: values.start][:2] == ["id", "Name"] and first_id == "0")
-    return Table(
-        body,
-        numbers,
-        names,
-        ids,
-        values,
-        range(ids + 1, values.start),
-        unread=range(ids),
-        column_annotation=typed(columns, names[values.start : used], _NO_ANNOTATION),
-        missing_annotation=_NO_ANNOTATION if counts else _NO_ANNOTATION[-1:],
-        stated_rows=genes,
-    )
+    table = Table(body, numbers_of_format(body, "\t", values, options), names, ids, values, stated_rows=genes)
+    table.annotation, table.unread, table.labels = range(ids + 1, values.start), range(ids), labels
+    table.missing_annotation = _NO_ANNOTATION if counts else _NO_ANNOTATION[-1:]
+    return table

@@ -9,17 +9,23 @@ from pathlib import Path
 import pandas as pd
 
 from bulkit._core.errors import InputError
-from bulkit.io.annotation import typed
-from bulkit.io.cells import Numbers, tidy
-from bulkit.io.dialect import split_rows
+from bulkit.io.annotation import distinct
 from bulkit.io.options import Options, option
-from bulkit.io.small_tables import distinct
-from bulkit.io.table import Table
-from bulkit.io.text import Text
+from bulkit.io.tables.table import Table, numbers_of_format
+from bulkit.io.text.cells import tidy
+from bulkit.io.text.lines import Text
+from bulkit.io.text.rows import split_rows
 
 # GEO's "count" is any single-channel signal, not reads. "Transformed count" and "log ratio" name no base.
 _SCALES = {"count": "linear", "log2 ratio": "log2", "log10 ratio": "log10", "log e ratio": "ln", "z-score": "unitless"}
 _SAMPLE_FIELDS = re.compile(r"title|source_name_ch\d|organism_ch\d|description|platform_id|instrument_model|relation")
+_KINDS = {
+    "dataset": "dataset",
+    "annotation": "platform",
+    "platform": "platform",
+    "series": "family",
+    "sample": "family",
+}
 _LARGEST_LOG = 25
 _LONGEST_TOP = 200_000  # lines
 
@@ -30,15 +36,8 @@ def kind(text: Text) -> str | None:
     for line in filter(str.strip, lines):
         if line.startswith(("!series_", "!sample_")) and "\t" in line:
             return "series"
-        for start, found in (
-            ("^dataset", "dataset"),
-            ("^annotation", "platform"),
-            ("^platform", "platform"),
-            ("^series", "family"),
-            ("^sample", "family"),
-        ):
-            if line.startswith(start):
-                return found
+        if entity := re.match(rf"\^({'|'.join(_KINDS)})", line):
+            return _KINDS[entity[1]]
         if not line.startswith(("^", "!")):
             break
     return None
@@ -55,11 +54,22 @@ class _Top:
     body: Text
     stated_rows: int | None
 
+    @property
+    def values(self) -> list[int]:
+        """The samples' columns."""
+        return [column for column, name in enumerate(self.names) if re.fullmatch(r"GSM\d+", name)]
+
+    @property
+    def labels(self) -> dict[str, list[str]]:
+        """The annotation, in the order of the samples' columns."""
+        ids = [self.names[column] for column in self.values]
+        return {key: [known.get(name, "") for name in ids] for key, known in self.samples.items()}
+
 
 def plan(text: Text, options: Options) -> Table:
     """Plan the reading of a DataSet or a series matrix."""
     top = _top(text)
-    values = [column for column, name in enumerate(top.names) if re.fullmatch(r"GSM\d+", name)]
+    values = top.values
     first_rows = [line.split("\t") for _, line in islice(top.body.lines(), 100) if line.strip()]
     if not first_rows or not values:
         msg = (
@@ -67,17 +77,9 @@ def plan(text: Text, options: Options) -> Table:
             f"from the series' supplementary files, read those, and pass this file as {option('samples')}."
         )
         raise InputError(msg)
-    ids = [top.names[column] for column in values]
-    annotation = [
-        column for column, name in enumerate(top.names) if column and name and not re.fullmatch(r"GSM\d+", name)
-    ]
-    numbers = Numbers(text.name, "\t", options.decimal or ".", options.missing_spellings)
-    table = Table(top.body, numbers, top.names, 0, values, annotation)
-    table.column_annotation = typed(
-        {key: [known.get(name, "") for name in ids] for key, known in top.samples.items()}, ids
-    )
-    table.stated_rows = top.stated_rows
-    table.uns = {"geo": top.facts}
+    annotation = sorted({column for column, name in enumerate(top.names) if name} - {0, *values})
+    table = Table(top.body, numbers_of_format(top.body, "\t", values, options), top.names, 0, values, annotation)
+    table.labels, table.stated_rows, table.uns = top.labels, top.stated_rows, {"geo": top.facts}
     value_type = top.facts.get("value_type", "")
     table.scale, table.reason = _SCALES.get(value_type.lower()), f"GEO's value type {value_type!r}"
     signals = (cell for cells in first_rows for cell in cells[values[0] : values[-1] + 1])
@@ -91,9 +93,7 @@ def plan(text: Text, options: Options) -> Table:
 def samples_of(text: Text) -> pd.DataFrame:
     """Read only the annotation of the samples, as text, to serve as a sheet."""
     top = _top(text)
-    ids = [name for name in top.names if re.fullmatch(r"GSM\d+", name)]
-    columns = {key: [known.get(name, "") for name in ids] for key, known in top.samples.items()}
-    return pd.DataFrame({"geo_accession": ids} | columns, dtype=object)
+    return pd.DataFrame({"geo_accession": [top.names[column] for column in top.values]} | top.labels, dtype=object)
 
 
 def platform_of(path: Path) -> str:

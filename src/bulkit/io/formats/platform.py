@@ -7,11 +7,10 @@ import pandas as pd
 from bulkit._core.errors import InputError, listing
 from bulkit._core.messages import note
 from bulkit.io.annotation import add_columns, typed
-from bulkit.io.files import existing
 from bulkit.io.formats import geo
 from bulkit.io.options import Options
-from bulkit.io.small_tables import read_frame, texts_of
-from bulkit.io.text import Text
+from bulkit.io.text.lines import Text
+from bulkit.io.text.small_tables import read_frame, texts_of
 
 
 def add_platform(var: pd.DataFrame, options: Options) -> pd.DataFrame:
@@ -19,7 +18,7 @@ def add_platform(var: pd.DataFrame, options: Options) -> pd.DataFrame:
     if isinstance(options.platform, pd.DataFrame):
         source, frame = "the platform", options.platform.reset_index(allow_duplicates=True)
     else:
-        text = texts_of(existing(options.platform or ""), options.encoding)[0]
+        text = texts_of(options.platform or "", options.encoding)[0]
         source, frame = text.name, _soft_table(text) if geo.kind(text) else read_frame(text)
     ids = [frame.iloc[:, column].astype(str) for column in range(frame.shape[1])]
     counts = [int(var.index.isin(column).sum()) for column in ids[:3]]

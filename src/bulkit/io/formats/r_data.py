@@ -13,13 +13,14 @@ import polars as pl
 
 from bulkit._core.errors import InputError, listing
 from bulkit._core.messages import note
-from bulkit.io.files import plain_name, whole
+from bulkit.io.annotation import named
 from bulkit.io.formats.r_containers import Container, as_container, as_matrix
+from bulkit.io.layout.orientation import genes_are_rows
 from bulkit.io.options import Options, option
-from bulkit.io.orientation import genes_are_rows
 from bulkit.io.sheets import Sheet
-from bulkit.io.study import InMemory, Study, describe_orientation, named
-from bulkit.io.text import Text
+from bulkit.io.study import InMemory, Study, describe_orientation
+from bulkit.io.text.files import plain_name, whole
+from bulkit.io.text.lines import Text
 from bulkit.io.vocabulary import SUMMARY_ROW, describes_genes
 
 _MEMORY_PER_BYTE = 6

@@ -26,32 +26,18 @@ def genes_are_rows(
     if options.genes_in:
         return options.genes_in == "rows", "as asked"
     column_count, across, down = len(across), across[:_NAMES_TRIED], down[:_NAMES_TRIED]
-    for exactly in (True, False):
-        above, beside = (len(sheet.named(names, exactly=exactly)) for names in (across, down))
-        in_header, in_side = above / max(len(across), 1), beside / max(len(down), 1)
-        if abs(in_header - in_side) > (0.5 if exactly else 0):
-            return in_header > in_side, "by the sample sheet"
-        if (
-            in_header == in_side == 1 and above != beside and not set(across).isdisjoint(down)
-        ):  # Both sides are numbered.
-            return above > beside, "by the sample sheet"
+    if (in_rows := _by_sheet(across, down, sheet)) is not None:
+        return in_rows, "by the sample sheet"
     for genes, samples in ((down, across), (across, down)):
         if _all_match(r"g_?\d+", genes) and (_all_match(r"s_?\d+", samples) or (genes is down and genes[0].islower())):
             return genes is down, "by their names"
-
-    def like_genes(names: Sequence[str]) -> int:
-        return any(map(GENE_ID.match, names)) - (2 * sum(1 for name in names if SAMPLE_ID.match(name)) > len(names))
-
-    if (
-        2 * sum(1 for name in across if GENE_ID.match(name)) > len(across) > 1
-        and like_genes(down) < 1
-        and not heads_genes(corner)
-        and row_count() < _MORE_THAN_A_STUDY
-    ):
+    side = _like_genes(down)
+    header_of_genes = column_count > 1 and _mostly(GENE_ID, across) and not heads_genes(corner)
+    if header_of_genes and side < 1 and row_count() < _MORE_THAN_A_STUDY:
         return False, "by their names"
     # A sample may be named after the gene that it lacks, so one such name does not outweigh a heading.
-    header_like_genes = like_genes(across) if column_count > len(down) or not heads_genes(corner) else 0
-    if (evidence := like_genes(down) - header_like_genes) > 0 or (evidence < 0 and column_count > row_count()):
+    top = _like_genes(across) if column_count > len(down) or not heads_genes(corner) else 0
+    if (evidence := side - top) > 0 or (evidence < 0 and column_count > row_count()):
         return evidence > 0, "by their names"
     if heads_genes(corner):
         return True, f"by the heading {corner!r}"
@@ -72,6 +58,27 @@ def genes_are_rows(
     if column_count >= 100 or column_count >= max(20, 3 * rows):
         raise _unclear(source, rows, column_count, down, across)
     return True, "as usual"
+
+
+def _by_sheet(across: Sequence[str], down: Sequence[str], sheet: Sheet) -> bool | None:
+    for exactly in (True, False):
+        above, beside = (len(sheet.named(names, exactly=exactly)) for names in (across, down))
+        in_header, in_side = above / max(len(across), 1), beside / max(len(down), 1)
+        if abs(in_header - in_side) > (0.5 if exactly else 0):
+            return in_header > in_side
+        both_are_numbered = in_header == in_side == 1 and not set(across).isdisjoint(down)
+        if both_are_numbered and above != beside:
+            return above > beside
+    return None
+
+
+def _like_genes(names: Sequence[str]) -> int:
+    """Score 1 for any known gene, and -1 if most names are like samples'."""
+    return any(map(GENE_ID.match, names)) - _mostly(SAMPLE_ID, names)
+
+
+def _mostly(kind: re.Pattern[str], names: Sequence[str]) -> bool:
+    return 2 * sum(1 for name in names if kind.match(name)) > len(names)
 
 
 def _all_match(regex: str, names: Sequence[str]) -> bool:

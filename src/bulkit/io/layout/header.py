@@ -8,10 +8,10 @@ import numpy as np
 
 from bulkit._core.errors import InputError, listing
 from bulkit._core.messages import note, warn
-from bulkit.io.cells import Kind, kinds, tidy
-from bulkit.io.dialect import Head, Row
 from bulkit.io.options import Options, option
 from bulkit.io.sheets import Sheet
+from bulkit.io.text.cells import Kind, kinds, tidy
+from bulkit.io.text.rows import Head, Row, no_rows, padded, used_width
 from bulkit.io.vocabulary import describes_samples, heads_genes, heads_ids, pattern
 
 _STEADY_ROWS = 3
@@ -30,14 +30,14 @@ class Header:
     """The first rows of values."""
 
 
-def find_header(head: Head, name: str, options: Options, sheet: Sheet) -> Header:
+def find_header(head: Head, source: str, options: Options, sheet: Sheet) -> Header:
     """Split the first rows of a table into header, labels and values."""
-    return _Finder(head, name, options, sheet).find()
+    return _Finder(head, source, options, sheet).find()
 
 
 class _Finder:
-    def __init__(self, head: Head, name: str, options: Options, sheet: Sheet) -> None:
-        self.name, self.options, self.sheet = name, options, sheet
+    def __init__(self, head: Head, source: str, options: Options, sheet: Sheet) -> None:
+        self.source, self.options, self.sheet = source, options, sheet
         self.rows = rows = head.rows
         plain = [at for at, row in enumerate(rows) if not row.is_comment]
         lower = plain[len(plain) // 2 :]
@@ -58,10 +58,10 @@ class _Finder:
 
     def _no_values(self) -> InputError:
         if len(self.rows) == 1:
-            return InputError(f"{self.name} has a header but no rows of values.")
+            return no_rows(self.source)
         line, cells = self.rows[-1]
         return InputError(
-            f"Found no column of numbers beside ids in {self.name}: "
+            f"Found no column of numbers beside ids in {self.source}: "
             f"line {line} has {listing(cell[:40] for cell in cells)}. "
             f"If the fields are cut wrongly, set {option('separator')}; a sample sheet goes in {option('samples')}."
         )
@@ -76,13 +76,12 @@ class _Finder:
         while start < len(rows) and len(self.anchors) > 1 and self._is_labels(start):
             start += 1
         if start == len(rows):
-            msg = f"{self.name} has a header but no rows of values."
-            raise InputError(msg)
+            raise no_rows(self.source)
         labels = [row for row in rows[at + 1 : start] if not row.is_comment]
         for row in labels:
-            warn(f"Line {row.line} of {self.name} labels the columns ({listing(row.cells, 3)}); kept as annotation.")
+            warn(f"Line {row.line} of {self.source} labels the columns ({listing(row.cells, 3)}); kept as annotation.")
         if skipped := [row.line for row in rows[:at] if not row.is_comment]:
-            note(f"Took line {rows[at].line} of {self.name} as the header, and skipped {len(skipped)} above it.")
+            note(f"Took line {rows[at].line} of {self.source} as the header, and skipped {len(skipped)} above it.")
         return Header(self._names(rows[at], rows[start:]), self.width, labels, rows[start:])
 
     def _is_wordy(self, at: int) -> bool:
@@ -138,7 +137,7 @@ class _Finder:
             first, second = (self.rows[at] for at in candidates[:2])
             msg = (
                 f"Line {first.line} ({listing(first.cells, 3)}) and line {second.line} ({listing(second.cells, 3)}) "
-                f"of {self.name} could each be the header. Give its line with {option('header')}."
+                f"of {self.source} could each be the header. Give its line with {option('header')}."
             )
             raise InputError(msg)
         return candidates[0]
@@ -146,9 +145,7 @@ class _Finder:
     def _numbers_are_names(self, at: int) -> bool:
         """Decide whether a first row of numbers names the samples or is the first gene."""
         names, corner = self._sample_names(at), self._corner(at)
-        if sum(heads_genes(cell) for cell in self.rows[at].cells) > sum(
-            heads_genes(cell) for cell in self.rows[-1].cells
-        ):
+        if sum(map(heads_genes, self.rows[at].cells)) > sum(map(heads_genes, self.rows[-1].cells)):
             return True
         if len(names) == 1 or len(set(names)) < len(names) or at + 1 == len(self.rows):
             return False
@@ -157,9 +154,8 @@ class _Finder:
         if pattern(corner) in {pattern(self._corner(later)) for later in range(at + 1, len(self.rows))}:
             return False
         msg = (
-            f"Line {self.rows[at].line} of {self.name} ({listing(self.rows[at].cells, 4)}) could be a header or "
-            "a gene. "
-            f"Say which: {option('header', self.rows[at].line)}, or {option('header', 0)} for no header."
+            f"Line {self.rows[at].line} of {self.source} ({listing(self.rows[at].cells, 4)}) could be a header or "
+            f"a gene. Say which: {option('header', self.rows[at].line)}, or {option('header', 0)} for no header."
         )
         raise InputError(msg)
 
@@ -168,7 +164,7 @@ class _Finder:
         names = [tidy(cell) for cell in header.cells]
         names[0] = names[0].lstrip("# ") if heads_ids(names[0]) else names[0]
         regular = [row.cells for row in body if len(row.cells) == self.width] or [names]
-        named, used = _used(names), max(map(_used, regular))
+        named, used = used_width(names), max(map(used_width, regular))
         # A padded header is R's only if the column without a name is one of values, not someone's jottings.
         like_r = len(names) < self.width or (
             not heads_ids(names[0]) and named in self.anchors and all(cells[named] for cells in regular)
@@ -176,15 +172,11 @@ class _Finder:
         if used == named + 1 and any(names[self.first : self.first + 1]) and like_r:
             if heads_genes(names[0]) and 1 in self.anchors and not regular[0][0].isdigit():
                 msg = (
-                    f"The header of {self.name} (line {header.line}) has {named} names for {used} columns. "
+                    f"The header of {self.source} (line {header.line}) has {named} names for {used} columns. "
                     "Add the missing one."
                 )
                 raise InputError(msg)
-            note(f"The header of {self.name} is one field short, as R writes it: the first column holds the ids.")
+            note(f"The header of {self.source} is one field short, as R writes it: the first column holds the ids.")
             names = ["", *names]
-        self.width = max(self.width, _used(names))
-        return [*names, *[""] * self.width][: self.width]
-
-
-def _used(cells: list[str]) -> int:
-    return next((len(cells) - back for back, cell in enumerate(reversed(cells)) if cell), 0)
+        self.width = max(self.width, used_width(names))
+        return padded(names, self.width)

@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
-import pandas as pd
+from bulkit.io.options import Options
+from bulkit.io.text.cells import Numbers
+from bulkit.io.text.lines import Text
+from bulkit.io.text.rows import split_rows
 
-from bulkit.io.cells import Numbers
-from bulkit.io.text import Text
+_LINES_TO_JUDGE = 50
 
 
 @dataclass
@@ -27,8 +30,8 @@ class Table:
     genes_in_rows: bool = True
     why: str = ""
     """The reason for the orientation, where the format leaves it open."""
-    column_annotation: pd.DataFrame | None = None
-    """A row for each of ``values``."""
+    labels: dict[str, list[str]] = field(default_factory=dict)
+    """Annotation of the columns: under each heading, a cell for each of ``values``."""
     missing_annotation: Sequence[str] = ()
     stated_rows: int | None = None
     scale: str | None = None
@@ -44,3 +47,14 @@ class Table:
     def text_columns(self) -> list[int]:
         """The columns that are read as text."""
         return sorted([*([] if self.ids is None else [self.ids]), *self.annotation, *self.calls])
+
+
+def numbers_of_format(body: Text, separator: str, values: Sequence[int], options: Options) -> Numbers:
+    """Expect the decimal points that tools write, unless a spreadsheet has saved the file again with commas."""
+    rows = split_rows([line for _, line in islice(body.lines(), _LINES_TO_JUDGE)], 0, separator)
+    cells = [cell for row in rows for cell in row.cells[values[0] : values[-1] + 1][:_LINES_TO_JUDGE]]
+    numbers = Numbers(body.name, separator, options.decimal or body.decimal, options.missing_spellings)
+    if any("," in cell for cell in cells):
+        numbers.learn(cells)
+    numbers.decimal = numbers.decimal or "."
+    return numbers

@@ -69,7 +69,7 @@ def opened(path: Path) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
         raise InputError(msg) from error
 
 
-def _unwrapped(file: IO[bytes], name: str) -> IO[bytes]:
+def _unwrapped(file: IO[bytes], source: str) -> IO[bytes]:
     start = file.read(8)
     file.seek(0)
     for signature, decompressor in _DECOMPRESSORS.items():
@@ -81,7 +81,7 @@ def _unwrapped(file: IO[bytes], name: str) -> IO[bytes]:
         members = [member for member in archive.namelist() if not re.search(r"^__MACOSX/|/$|\.DS_Store$", member)]
         if _WORKBOOK_MEMBERS.isdisjoint(members):
             if len(members) != 1:
-                msg = f"{name} holds {len(members)} files ({listing(members)}). Unpack it and name what to read."
+                msg = f"{source} holds {len(members)} files ({listing(members)}). Unpack it and name what to read."
                 raise InputError(msg)
             return archive.open(members[0])
         file.seek(0)
@@ -89,7 +89,7 @@ def _unwrapped(file: IO[bytes], name: str) -> IO[bytes]:
 
 
 def is_compressed(path: Path) -> bool:
-    """Go by the content."""
+    """Tell by its content whether a file is compressed."""
     with opened(path) as (content, file):
         return content is not file
 

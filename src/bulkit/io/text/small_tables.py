@@ -1,37 +1,43 @@
 """Tables that are read whole and as text: sample sheets, gene annotation, transcript maps."""
 
 import re
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
 from bulkit._core.errors import InputError
 from bulkit._core.memory import require_memory
-from bulkit.io.cells import tidy
-from bulkit.io.dialect import Row, all_rows, read_head, usual_width, wrong_width
-from bulkit.io.files import signature
+from bulkit.io.annotation import distinct
 from bulkit.io.formats import excel
-from bulkit.io.text import Text
+from bulkit.io.options import FilePath
+from bulkit.io.text.cells import tidy
+from bulkit.io.text.files import existing, signature
+from bulkit.io.text.lines import Text
+from bulkit.io.text.rows import Row, all_rows, no_rows, padded, read_head, used_width, usual_width, wrong_width
 from bulkit.io.vocabulary import heads_ids
 
 _BYTES_PER_CHARACTER = 25  # Each cell becomes a Python string.
 _PREAMBLE = 12
 
 
-def texts_of(path: Path, encoding: str | None = None) -> list[Text]:
+def texts_of(path: FilePath, encoding: str | None = None) -> list[Text]:
     """Open a text file, or each worksheet of a workbook."""
-    return excel.worksheets(path) if excel.is_workbook(signature(path)) else [Text.from_file(path, encoding)]
+    file = existing(path)
+    return excel.worksheets(file) if excel.is_workbook(signature(file)) else [Text.from_file(file, encoding)]
 
 
-def read_rows(text: Text, separator: str | None = None) -> list[Row]:
-    """Read every row that holds anything, with its cells tidied."""
+def raw_rows(text: Text, separator: str | None = None) -> Iterator[Row]:
+    """Yield every row that holds anything, unless they would not all fit in memory."""
     size = 0
     for block in text.blocks():
         size += len(block.data)
         require_memory(size * _BYTES_PER_CHARACTER, f"Reading {text.name}", "Is this the file that you meant?")
-    separator = separator or read_head(text).separator
-    return [Row(line, [tidy(cell) for cell in cells]) for line, cells in all_rows(text, separator)]
+    return all_rows(text, separator or read_head(text).separator)
+
+
+def read_rows(text: Text, separator: str | None = None) -> list[Row]:
+    """Read every row that holds anything, with its cells tidied."""
+    return [Row(line, [tidy(cell) for cell in cells]) for line, cells in raw_rows(text, separator)]
 
 
 def read_frame(text: Text, separator: str | None = None) -> pd.DataFrame:
@@ -41,8 +47,7 @@ def read_frame(text: Text, separator: str | None = None) -> pd.DataFrame:
     at = _header(rows, width)
     body = [row for row in rows[at + 1 :] if not row.is_comment]
     if not body:
-        msg = f"{text.name} has a header but no rows."
-        raise InputError(msg)
+        raise no_rows(text.name)
     names = rows[at].cells
     if len(names) == width - 1 and any(row.cells[width - 1 : width] != [""] for row in body if len(row.cells) >= width):
         second = [row.cells[1] for row in body if len(row.cells) > 1]
@@ -52,14 +57,13 @@ def read_frame(text: Text, separator: str | None = None) -> pd.DataFrame:
         names = ["", *names]  # R leaves the column of row names out of the header.
     elif len(names) == width - 1 and not names[-1]:
         names = ["", *names]
-    used = max(position + 1 for position, name in enumerate(names) if name or not position)
+    used = max(used_width(names), 1)
     width = max(width, used)
     for row in body:
         if len(row.cells) < used or any(row.cells[width:]):
             raise wrong_width(text.name, row, width)
-    names = [*names, *[""] * width][:width]
-    columns = zip(*([*row.cells, *[""] * (width - len(row.cells))] for row in body), strict=False)
-    kept = [(name, cells) for name, cells in zip(names, columns, strict=False) if name or any(cells)]
+    columns = zip(*(padded(row.cells, width) for row in body), strict=True)
+    kept = [(name, cells) for name, cells in zip(padded(names, width), columns, strict=True) if name or any(cells)]
     labels = distinct(name.lstrip("# ") or "unnamed" for name, _ in kept)
     data = {label: cells for label, (_, cells) in zip(labels, kept, strict=True)}
     return pd.DataFrame(data, index=[row.line for row in body], dtype=object)
@@ -91,20 +95,3 @@ def _header(rows: Sequence[Row], width: int) -> int:
         return filled[0]
     later = [at for at in filled if leads(rows[at]) and len(rows[at].cells) >= width]
     return later[-1] if 0 < len(later) <= 2 else filled[0]
-
-
-def distinct(names: Iterable[str]) -> list[str]:
-    """Tell repeated names apart with ``-1``, ``-2`` and so on, as AnnData does."""
-    given = list(names)
-    taken, repeats = set(given), dict[str, int]()
-    result = []
-    for name in given:
-        label = name
-        if name in repeats:
-            while label in taken:
-                repeats[name] += 1
-                label = f"{name}-{repeats[name]}"
-            taken.add(label)
-        repeats.setdefault(name, 0)
-        result.append(label)
-    return result

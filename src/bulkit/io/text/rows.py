@@ -7,7 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from bulkit._core.errors import InputError
-from bulkit.io.text import Text
+from bulkit.io.text.lines import Block, Text
 
 # Commas come after semicolons because they are decimal marks too, and spaces last because labels hold them.
 _SEPARATORS = "\t;,| "
@@ -40,6 +40,16 @@ class Head(NamedTuple):
     is_all: bool
 
 
+def padded(cells: Sequence[str], width: int) -> list[str]:
+    """Add empty cells, or cut some off, to give exactly ``width``."""
+    return [*cells[:width], *[""] * (width - len(cells))]
+
+
+def used_width(cells: Sequence[str]) -> int:
+    """Count the cells up to the last one that holds something."""
+    return next((len(cells) - back for back, cell in enumerate(reversed(cells)) if cell), 0)
+
+
 def split_rows(lines: Sequence[str], first_line: int, separator: str) -> Iterator[Row]:
     """Yield the rows that hold anything. Quotes that do not enclose a cell are ordinary characters."""
     at = 0
@@ -63,10 +73,15 @@ def _unquoted(cell: str) -> str:
     return bare[1:-1] if len(bare) > 1 and bare[0] == bare[-1] == '"' else cell
 
 
+def rows_of(block: Block, separator: str) -> Iterator[Row]:
+    """Yield every row of a block."""
+    return split_rows(block.data.decode().split("\n"), block.first_line, separator)
+
+
 def all_rows(text: Text, separator: str) -> Iterator[Row]:
     """Yield every row of a text."""
     for block in text.blocks():
-        yield from split_rows(block.data.decode().split("\n"), block.first_line, separator)
+        yield from rows_of(block, separator)
 
 
 def usual_width(rows: Sequence[Row]) -> int:
@@ -101,7 +116,8 @@ def _separator(lines: list[str]) -> str:
     """Choose the character that cuts the most lines into equally many cells.
 
     ``csv.Sniffer`` is misled by what expression tables hold: decimal commas, ``1;1;1`` in featureCounts'
-    columns, ``A1BG|1`` as ids, and R's header that is one field short.
+    columns, ``A1BG|1`` as ids, and R's header that is one field short. CleverCSV copes with those, but cuts
+    descriptions at their spaces, and takes about as long to decide as a small table takes to read.
     """
     lines = [line for line in lines if not line.startswith("#")] or lines
 
@@ -123,11 +139,16 @@ def _separator(lines: list[str]) -> str:
     return best
 
 
-def wrong_width(name: str, row: Row, width: int) -> InputError:
+def wrong_width(source: str, row: Row, width: int) -> InputError:
     """Describe a row that does not fit its table."""
     found = len(row.cells)
     cause = "The file is truncated, or cells are missing" if found < width else "A cell may hold an unquoted separator"
     return InputError(
-        f"Line {row.line} of {name} (starting {row.cells[0][:40]!r}) has {found} fields where the table has {width}. "
+        f"Line {row.line} of {source} (starting {row.cells[0][:40]!r}) has {found} fields where the table has {width}. "
         f"{cause}; correct that line, or start it with # if it is a remark."
     )
+
+
+def no_rows(source: str) -> InputError:
+    """Describe a table that ends with its header."""
+    return InputError(f"{source} has a header but no rows of values.")

@@ -43,7 +43,7 @@ def kinds(rows: Sequence[Sequence[str]], width: int, missing: Collection[str] = 
     def kind(cell: str) -> Kind:
         if not cell:
             return Kind.BLANK
-        if _NUMBER.fullmatch(cell):
+        if cell.isdecimal() or _NUMBER.fullmatch(cell):
             return Kind.NUMBER
         if cell.lower() in MISSING or cell in missing:
             return Kind.MISSING
@@ -57,7 +57,7 @@ def kinds(rows: Sequence[Sequence[str]], width: int, missing: Collection[str] = 
     return np.array([kind(cell) for cell in distinct], dtype=np.int8)[codes].reshape(cells.shape)
 
 
-def decimal_mark(cells: Iterable[str], name: str, separator: str) -> str | None:
+def _decimal_mark(cells: Iterable[str], source: str, separator: str) -> str | None:
     """Tell the decimal mark from numbers as written: ``None`` if they have none, an error if they fit both."""
     numbers = [cell for cell in dict.fromkeys(cells) if _NUMBER.fullmatch(cell)]
     votes = {".": 0, ",": 0}
@@ -79,7 +79,7 @@ def decimal_mark(cells: Iterable[str], name: str, separator: str) -> str | None:
     like_counts &= separator == ";" or (separator != "," and len(points) >= 5)
     if unclear := doubtful[","] or (points if like_counts else []):
         msg = (
-            f"In {name}, {unclear[0]!r} could have a decimal mark or a thousands mark. "
+            f"In {source}, {unclear[0]!r} could have a decimal mark or a thousands mark. "
             f"Name the decimal mark: {option('decimal', '.')} or {option('decimal', ',')}."
         )
         raise InputError(msg)
@@ -94,7 +94,7 @@ def _other(mark: str) -> str:
 class Numbers:
     """How one table writes its numbers. The decimal mark is learnt from the first cells that show it."""
 
-    name: str
+    source: str
     separator: str
     decimal: str | None = None
     missing: tuple[str, ...] = ()
@@ -104,7 +104,7 @@ class Numbers:
 
     def learn(self, cells: Sequence[str]) -> None:
         """Take the decimal mark from these cells if it is unknown, and see if they group thousands."""
-        self.decimal = self.decimal or decimal_mark(cells, self.name, self.separator)
+        self.decimal = self.decimal or _decimal_mark(cells, self.source, self.separator)
         self._groups_thousands |= any(map(_SURELY_GROUPED.match, cells))
 
     def parse(self, cells: pl.Series) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
@@ -147,26 +147,27 @@ def tidy(label: str) -> str:
     return label[1:] if _GUARDED_FORMULA.match(label) else label
 
 
-def tidy_all(text: pl.DataFrame) -> pl.DataFrame:
-    """Do as :func:`tidy` for columns of text, few of whose cells need more than stripping."""
-    text = text.select(pl.all().fill_null("").str.strip_chars())
-    cells = pl.all().str
-    odd = text.select(
-        cells.starts_with("'") | (cells.len_bytes() != cells.len_chars()) | cells.contains("\0", literal=True)
-    )
-    places = ((labels, flags.arg_true()) for labels, flags in zip(text, odd, strict=True) if flags.any())
-    return text.with_columns([labels.scatter(at, [tidy(label) for label in labels[at]]) for labels, at in places])
+def tidy_all(labels: pl.Series) -> pl.Series:
+    """Do as :func:`tidy` for many labels, few of which need more than stripping."""
+    label = pl.first().fill_null("").str.strip_chars()
+    text = label.str
+    is_odd = text.starts_with("'") | (text.len_bytes() != text.len_chars()) | text.contains("\0", literal=True)
+    labels, odd = labels.to_frame().select(label=label, odd=is_odd)
+    return labels.scatter(odd.arg_true(), list(map(tidy, labels.filter(odd)))) if odd.any() else labels
 
 
-def as_numbers(cells: pl.Series, numbers: Numbers) -> NDArray[np.float64] | NDArray[np.int64] | None:
+def as_numbers(labels: NDArray[np.object_]) -> NDArray[np.float64] | NDArray[np.int64] | None:
     """Convert a column of annotation, or return ``None`` if it is text. Codes such as ``007`` are text."""
-    first = next((cell for cell in cells.head(20).to_list() if cell.lower() not in MISSING), "0")
-    if not len(cells) or not _NUMBER.fullmatch(first) or cells.str.contains("^0[0-9]|^[0-9]{16,}$").any():
+    first = next((label for label in labels[:20] if label.lower() not in MISSING), "0")
+    if not len(labels) or not _NUMBER.fullmatch(first):
+        return None
+    cells = pl.Series(labels.tolist(), dtype=pl.String)
+    if cells.str.contains("^0[0-9]|^[0-9]{16,}$").any():
         return None
     if not (plain := cells.cast(pl.Int64, strict=False)).has_nulls():
         return plain.to_numpy(writable=True)
     try:
-        values, bad = numbers.parse(cells)
+        values, bad = Numbers("", "").parse(cells)
     except InputError:
         return None
     if len(bad) or np.isnan(values).all():

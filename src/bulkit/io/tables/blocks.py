@@ -1,7 +1,7 @@
 """Parsing blocks of a table's rows: at the parser's speed where they are regular, and row by row where not."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from bulkit._core.errors import InputError
 from bulkit._core.threads import thread_count
-from bulkit.io.dialect import Row, split_rows, wrong_width
 from bulkit.io.options import option
-from bulkit.io.table import Table
-from bulkit.io.text import Block, count_bytes
+from bulkit.io.tables.table import Table
+from bulkit.io.text.lines import Block, count_bytes
+from bulkit.io.text.rows import Row, rows_of, split_rows, wrong_width
 
 # Past this width polars spends longer on setting up columns than on parsing them.
 _WIDE = 4000
@@ -37,11 +37,12 @@ class Parser:
         self._table = table
         self._separator = table.numbers.separator
         self._width = len(table.names)
-        self._values = set(table.values)
         self._text = table.text_columns
-        self._empty = sorted(set(range(self._width)) - self._values - {*self._text, *table.unread})
+        self._others = sorted(set(range(self._width)) - set(table.values))
+        self._empty = sorted(set(self._others) - {*self._text, *table.unread})
         self._needed = max([*table.values, *self._text[:1], *table.unread]) + 1
         self._attempts = [(pl.Int32, False), (pl.Float64, False), (pl.Float64, True)]
+        self._schemas: dict[Any, pl.Schema] = {}
 
     def parse_all(self) -> Iterator[tuple[Block, Rows]]:
         """Yield each block with its rows, in order, with only a few in memory at a time."""
@@ -49,14 +50,13 @@ class Parser:
         waiting: deque[tuple[Block, Future[Rows]]] = deque()
         with ThreadPoolExecutor(threads) as pool:
             for block in self._table.body.blocks():
-                waiting.append((block, pool.submit(self.parse, block)))
+                waiting.append((block, pool.submit(self._parse, block)))
                 if len(waiting) > threads:
                     done, rows = waiting.popleft()
                     yield done, rows.result()
             yield from ((done, rows.result()) for done, rows in waiting)
 
-    def parse(self, block: Block) -> Rows:
-        """Parse one block."""
+    def _parse(self, block: Block) -> Rows:
         rows = self._regular(block) or self._row_by_row(block)
         if sentinels := self._table.numbers.sentinels:
             return Rows(np.where(np.isin(rows.values, sentinels), np.nan, rows.values), rows.text)
@@ -79,16 +79,21 @@ class Parser:
                 return rows
         return None
 
-    def _read(self, data: bytes, schema: dict[str, Any], missing: list[str], **settings: Any) -> pl.DataFrame:
+    def _read(self, data: bytes, schema: Mapping[str, Any], missing: list[str], **settings: Any) -> pl.DataFrame:
         comma = self._table.numbers.decimal == ","
         return pl.read_csv(
             data, has_header=False, schema=schema, null_values=missing or None, decimal_comma=comma, **settings
         )
 
+    def _schema(self, dtype: Any) -> pl.Schema:
+        if dtype not in self._schemas:
+            text = dict.fromkeys(map(str, self._others), pl.String())
+            self._schemas[dtype] = pl.Schema(dict.fromkeys(map(str, range(self._width)), dtype()) | text)
+        return self._schemas[dtype]
+
     def _as_columns(self, block: Block, dtype: Any, missing: list[str]) -> Rows | None:
-        schema = {str(column): dtype if column in self._values else pl.String for column in range(self._width)}
-        frame = self._read(block.data, schema, missing, separator=self._separator)
-        others = [name for name, kind in schema.items() if kind == pl.String]
+        frame = self._read(block.data, self._schema(dtype), missing, separator=self._separator)
+        others = [str(column) for column in self._others]
         text = frame[others]
         has_strays = any(text[str(column)].null_count() < len(text) for column in self._empty)
         if frame.height != block.line_count or has_strays:
@@ -99,12 +104,12 @@ class Parser:
             return None
         if self._separator == " " and (b"  " in block.data or b" \n" in block.data or b"\n " in block.data):
             return None
-        if any(column.str.contains(r'^\s*"').any() for column in text):  # A space before the quote hid it.
+        # A space before a quote hides it.
+        if b'"' in block.data and any(column.str.contains(r'^\s*"').any() for column in text):
             return None
         if missing and any(column.has_nulls() for column in text):  # "NA" is also a gene.
-            positions = [int(name) for name in others]
             text = pl.read_csv(
-                block.data, has_header=False, columns=positions, infer_schema=False, separator=self._separator
+                block.data, has_header=False, columns=self._others, infer_schema=False, separator=self._separator
             )
             text.columns = others
         for name in others:  # `drop` would plan a query over every column.
@@ -128,13 +133,10 @@ class Parser:
         cells = separator.join([*middles, b"0"]).replace(separator, b"\n")
         column = self._read(b"0\n" + cells, {"value": dtype}, missing, separator="\x1f").to_series()[1:-1]
         rows = [row.cells for row in split_rows(ends, 0, self._separator)]
-        if len(column) != len(middles) * len(values) or [len(row) for row in rows] != [before + 1 + after] * len(
-            middles
-        ):
+        widths = [len(row) for row in rows]
+        if len(column) != len(middles) * len(values) or widths != [before + 1 + after] * len(middles):
             return None
-        place = {
-            column: column if column < before else column - len(values) + 1 for column in (*self._text, *self._empty)
-        }
+        place = {column: column if column < before else column - len(values) + 1 for column in self._others}
         if any(row[place[column]].strip() for column in self._empty for row in rows):
             return None
         text = {str(column): pl.Series([row[place[column]] for row in rows]) for column in self._text}
@@ -142,19 +144,8 @@ class Parser:
 
     def _row_by_row(self, block: Block) -> Rows:
         table = self._table
-        rows = [
-            row
-            for row in split_rows(block.data.decode().split("\n"), block.first_line, self._separator)
-            if self._is_data(row)
-        ]
-        first, last = table.values[0], table.values[-1]
-        cells: list[str] = []
-        for row in rows:
-            cells += (
-                row.cells[first : last + 1]
-                if last - first < len(table.values)
-                else [row.cells[at] for at in table.values]
-            )
+        rows = [row for row in rows_of(block, self._separator) if self._is_data(row)]
+        cells = [row.cells[column] for row in rows for column in table.values]
         values, bad = table.numbers.parse(pl.Series(cells, dtype=pl.String))
         if len(bad):
             at, position = divmod(int(bad[0]), len(table.values))

@@ -1,0 +1,104 @@
+"""Stored matrices as Dask arrays, in chunks of whole samples."""
+
+from pathlib import Path
+from typing import Any
+
+import anndata as ad
+import numpy as np
+
+from bulkit._core.errors import InputError
+
+CHUNK_BYTES = 64 << 20
+_SLOTS = ("obs", "var", "obsm", "varm", "obsp", "varp", "layers", "uns")
+
+
+def samples_per_chunk(genes: int) -> int:
+    """Count the whole samples that fill a chunk as float64."""
+    return max(1, CHUNK_BYTES // (8 * max(genes, 1)))
+
+
+def open_lazily(store: Any, path: Path) -> ad.AnnData:
+    """Read the annotation of an open .h5ad or .zarr, and leave the large matrices on disk."""
+    try:
+        import dask.array  # noqa: F401
+    except ImportError as error:
+        msg = "Reading lazily needs Dask: pip install 'bulkit[dask]'."
+        raise InputError(msg) from error
+
+    def part(group: Any, slot: str) -> Any:
+        if slot not in ("layers", "obsm"):
+            return ad.io.read_elem(group)
+        is_large = {name: slot == "layers" or name == "bulkit_input" for name in group}
+        return {
+            name: _chunked(group[name], path) if large else ad.io.read_elem(group[name])
+            for name, large in is_large.items()
+        }
+
+    parts = {slot: part(store[slot], slot) for slot in _SLOTS if slot in store}
+    if "raw" in store and hasattr(raw := store["raw"], "keys") and "X" in raw:
+        parts["raw"] = {name: _chunked(raw[name], path) if name == "X" else ad.io.read_elem(raw[name]) for name in raw}
+    return ad.AnnData(_chunked(store["X"], path) if "X" in store else None, **parts)
+
+
+def _chunked(element: Any, path: Path) -> Any:
+    import dask.array as da
+    from dask.base import tokenize
+    from scipy import sparse
+
+    is_dense = hasattr(element, "dtype")
+    if not is_dense and "shape" not in element.attrs:
+        return ad.io.read_elem(element)
+    reader = _Rows(
+        path,
+        element.name.lstrip("/"),
+        tuple(map(int, element.shape if is_dense else element.attrs["shape"])),
+        (element if is_dense else element["data"]).dtype,
+    )
+    rows = samples_per_chunk(reader.shape[1])
+    # Chunks that end where the stored ones do decompress nothing twice.
+    if is_dense and element.chunks and element.chunks[0] <= rows:
+        rows -= rows % element.chunks[0]
+    empty = np.empty((0, 0), reader.dtype)
+    name = f"read-{tokenize(str(path), element.name, path.stat().st_mtime_ns, rows)}"
+    meta = empty if is_dense else sparse.csr_matrix(empty)
+    return da.from_array(reader, (rows, -1), name=name, asarray=False, fancy=False, meta=meta, inline_array=True)
+
+
+class _Rows:
+    """A stored matrix that any process can slice, because it opens the file anew each time."""
+
+    ndim = 2
+
+    def __init__(self, path: Path, key: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+        self.path, self.key, self.shape, self.dtype = path, key, shape, dtype
+        self._version = self._stamp()
+
+    def _stamp(self) -> int | None:
+        holder = self.path / self.key if self.path.is_dir() else self.path
+        return holder.stat().st_mtime_ns if holder.exists() else None
+
+    def __getitem__(self, index: tuple[slice, slice]) -> Any:
+        if self._stamp() != self._version:
+            msg = f"{self.path.name} was changed or removed after it was opened lazily. Read it again."
+            raise InputError(msg)
+        if self.path.is_dir():
+            import zarr
+
+            return self._slice(zarr.open_group(self.path, mode="r")[self.key], index)
+        import h5py
+
+        with h5py.File(self.path, "r") as file:
+            return self._slice(file[self.key], index)
+
+    def _slice(self, element: Any, index: tuple[slice, slice]) -> Any:
+        if hasattr(element, "dtype"):
+            return element[index]
+        from scipy import sparse
+
+        stored = ad.io.sparse_dataset(element)
+        if stored.format == "csr":
+            return sparse.csr_matrix(stored[index[0]])[:, index[1]]
+        # Rows of a matrix stored by column are gathered from a few columns at a time.
+        step = samples_per_chunk(self.shape[0])
+        parts = [stored[:, start : start + step][index[0]] for start in range(0, self.shape[1], step)]
+        return sparse.csr_matrix(sparse.hstack(parts))[:, index[1]]

@@ -1,0 +1,1 @@
+"""Parsing a table whose layout is known."""

@@ -1,0 +1,39 @@
+"""Refusing a table that is too large for memory, before it is parsed."""
+
+from bulkit._core.memory import available_memory, require_memory
+from bulkit.io.tables.table import Table
+from bulkit.io.text.lines import STREAM_INSTEAD
+
+_BYTES_PER_LABEL = 150
+_PARSER_MEMORY = 200 << 20
+_THREAD_ADDRESSES = 600 << 20  # Reserved, not used; but polars aborts if `ulimit -v` denies them.
+_SURELY_FITS = 16 << 20
+
+
+def count_lines(table: Table, bytes_per_value: int) -> int:
+    """Count the lines, which bound the rows, and refuse a table as soon as it proves too large."""
+    per_line = bytes_per_value * len(table.values) + _BYTES_PER_LABEL * max(len(table.text_columns), 1)
+    lines, room, reserve = 0, None, 0
+    for block in table.body.blocks():
+        lines += block.line_count
+        if (needed := lines * per_line) > _SURELY_FITS:
+            if room is None:
+                room, reserve = available_memory(), _PARSER_MEMORY + _THREAD_ADDRESSES * _addresses_are_capped()
+            # The rest is judged by what was seen only once that is much, as its first rows may be all zeros.
+            projected = needed / max(block.share_read, 1e-9)
+            if needed + reserve > room or (needed > room / 16 and projected > 2 * room):
+                require_memory(projected + reserve, f"Reading {table.name}", STREAM_INSTEAD)
+    return lines
+
+
+def require_room(table: Table, size: int) -> None:
+    """Refuse values of this many bytes unless they fit beside the parser's own."""
+    if size > _SURELY_FITS:
+        require_memory(size + _PARSER_MEMORY, f"Reading {table.name}", STREAM_INSTEAD)
+
+
+def _addresses_are_capped() -> bool:
+    import psutil
+
+    process = psutil.Process()
+    return hasattr(process, "rlimit") and process.rlimit(psutil.RLIMIT_AS)[0] != psutil.RLIM_INFINITY

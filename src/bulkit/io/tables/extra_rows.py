@@ -1,0 +1,74 @@
+"""Rows among a table's values that are no genes or samples."""
+
+import re
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from bulkit._core.errors import InputError, listing
+from bulkit._core.messages import note
+from bulkit._core.types import Mask
+from bulkit.io.tables.table import Table
+from bulkit.io.vocabulary import TOTAL, pattern
+
+_ROWS_BEYOND_CHANCE = 10
+
+
+def real_rows(table: Table, ids: pl.Series, summary: Mask, first_values: NDArray[Any], blank: Mask) -> Mask:
+    """Leave out empty rows, remarks, totals, and the counts of reads that belong to no gene."""
+    below_all_values = np.logical_and.accumulate(blank[::-1])[::-1]
+    padding = below_all_values if table.ids is None else _matching(ids, "^(#|```|[-:]*$)", blank)
+    # Cluster and TreeView keep their settings in rows.
+    footnote = _matching(ids, r"\s.*\s|:\s", below_all_values) | ids.is_in(["EWEIGHT", "EORDER"]).to_numpy()
+    others = ~(padding | footnote | summary)
+    # A file that announces its rows has no others.
+    total = _totals(table, ids, first_values, others) if table.stated_rows is None else np.zeros_like(others)
+    for rows, what in ((summary, "reads that belong to no gene"), (total, "totals"), (footnote, "remarks")):
+        if rows.any():
+            note(f"Left out the rows of {what} in {table.name}: {listing(ids.filter(rows))}.")
+    keep: Mask = others & ~total
+    if not keep.any():
+        msg = f"{table.name} has no rows of values."
+        raise InputError(msg)
+    return keep
+
+
+def _matching(ids: pl.Series, regex: str, among: Mask) -> Mask:
+    return among & ids.str.contains(regex).to_numpy() if among.any() else among
+
+
+def _totals(table: Table, ids: pl.Series, first_values: NDArray[Any], among: Mask) -> Mask:
+    total: Mask = ids.str.contains(TOTAL).to_numpy(writable=True)
+    rest = np.flatnonzero(among & ~total)
+    if not len(rest):
+        return total
+    last = int(rest[-1])
+    for row in np.flatnonzero(total).tolist():
+        total[row] = (table.genes_in_rows and row > last) or _sums_up(first_values[row], first_values[rest], ids[row])
+        if not total[row]:
+            note(f"Kept the row {ids[row]!r} of {table.name}, as it does not sum up the others.")
+    if len(rest) > (_ROWS_BEYOND_CHANCE if ids[last] else 2) and pattern(ids[last]) != pattern(ids[int(rest[-2])]):
+        total[last] = _ends_in_total(first_values, rest)
+    return total
+
+
+def _sums_up(row: NDArray[Any], others: NDArray[Any], label: str) -> bool:
+    """Tell a row called total or mean from a gene or sample of that name. The table may have been filtered since."""
+    known = ~np.isnan(row)
+    row, others = row[known], np.nan_to_num(others[:, known].astype(float), posinf=0, neginf=0)
+    if re.search(r"(?i)mean|average", label):
+        return np.allclose(row, others.mean(axis=0), rtol=0.01, atol=0.5)
+    sums = others.sum(axis=0)
+    return bool((row >= sums - 0.01 * np.abs(sums)).all())
+
+
+def _ends_in_total(values: NDArray[Any], rows: NDArray[np.intp]) -> bool:
+    """Recognize a total under any label, or none, by its values."""
+    with np.errstate(all="ignore"):
+        if not all(
+            np.isclose(np.nansum(column[rows[:-1]]), column[rows[-1]], rtol=1e-6, atol=0) for column in values.T
+        ):
+            return False
+    return bool(values[rows[-1]].any() and np.count_nonzero(values[rows[:-1]], axis=0).max() > 1)
