@@ -28,8 +28,9 @@ def declare_scale(adata: AnnData, scale: str | None, *, reason: str = "as declar
     survey = Survey(access.matrix(adata))
     if declared is None:
         declared, reason = infer_scale(survey.values), "judging by the values"
-    adata.uns[slots.HISTORY] = new_history(adata, survey, declared).to_json()
-    write_tags(adata, Extent.whole(adata.shape), declared)
+    text = new_history(adata, survey, declared).to_json()
+    write_tags(adata, Extent.whole(adata.shape), declared)  # it tells a join by the missing history
+    adata.uns[slots.HISTORY] = text
     tell_scanpy(adata, declared)
     remember_colors(adata)
     if quiet:

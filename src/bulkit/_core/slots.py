@@ -9,8 +9,12 @@ INPUT = "bulkit_input"  # obsm: the matrix that the first step found
 INPUT_GENES = "bulkit_genes"  # uns: the name of each gene position
 SAMPLE_TAGS = "bulkit_sample"  # obsm: each sample's position in the input, and its scale
 GENE_TAGS = "bulkit_gene"  # varm: each gene's position in the input
+CORRECTED = "bulkit_corrected_"  # obsm: before the name of each batch that was removed
 COUNTS = "counts"  # layers
 HIGHLY_VARIABLE = "highly_variable"  # var
+
+_BOOKKEEPING = {HISTORY, INPUT, INPUT_GENES, SAMPLE_TAGS, GENE_TAGS}
+_CENTERING = "_centering"
 
 Container = Literal["obs", "var", "obsm", "varm", "uns"]
 
@@ -33,7 +37,22 @@ class Slot(NamedTuple):
         return getattr(adata, self.container)[self.key]
 
 
+def is_bookkeeping(key: object) -> bool:
+    """Tell whether a key belongs to bulkit's own records, which are no result."""
+    return key in _BOOKKEEPING or str(key).startswith(CORRECTED)
+
+
 def pca_slots(key: str) -> tuple[Slot, Slot, Slot]:
     """Give the places of a PCA's scores, loadings and summary, as scanpy names them."""
     scores, loadings = ("X_pca", "PCs") if key == "pca" else (key, key)
     return Slot("obsm", scores), Slot("varm", loadings), Slot("uns", key)
+
+
+def centering_slot(key: str) -> Slot:
+    """Give the place of the mean and the divisor of each gene that a PCA used."""
+    return Slot("varm", f"{key}{_CENTERING}")
+
+
+def centered_pcas(adata: AnnData) -> list[str]:
+    """List the keys of the PCAs whose centring is stored. It outlives their summary in ``ad.concat``."""
+    return [key.removesuffix(_CENTERING) for key in adata.varm if key.endswith(_CENTERING)]

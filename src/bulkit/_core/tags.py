@@ -1,9 +1,12 @@
 """Following samples and genes through slicing, reordering and renaming, by their position in the input.
 
-The scale is marked outside the history too, where it outlives joining and where scanpy finds it.
+The scale is marked outside the history too, where it outlives joining and where scanpy finds it. So is the removal
+of a batch, by a key of ``obsm`` that names it. An inner ``ad.concat`` drops that mark unless every study has it, so
+the samples' tags, which every study has, also carry a flag.
 """
 
 from typing import NamedTuple
+from urllib.parse import quote, unquote
 
 import numpy as np
 from anndata import AnnData
@@ -11,6 +14,9 @@ from anndata import AnnData
 from bulkit._core import slots
 from bulkit._core.scale import LOG_BASES, SCALES, Scale
 from bulkit._core.types import Integers
+
+UNNAMED_BATCH = ""  # one whose name was lost in a join
+_CORRECTED_FLAG = 256  # added to the code of the scale
 
 
 class Extent(NamedTuple):
@@ -58,7 +64,9 @@ def read_tags(adata: AnnData, input_shape: tuple[int, int]) -> Extent | None:
 
 def write_tags(adata: AnnData, extent: Extent, scale: Scale) -> None:
     """Store the positions. The scale goes with each sample, because ``ad.concat`` keeps ``obsm`` and drops ``uns``."""
-    codes = np.full(adata.n_obs, SCALES.index(scale))
+    if lost_mark_in_a_join(adata):
+        mark_corrected(adata, UNNAMED_BATCH)
+    codes = np.full(adata.n_obs, SCALES.index(scale) + _CORRECTED_FLAG * bool(marked_batches(adata)))
     adata.obsm[slots.SAMPLE_TAGS] = np.column_stack([extent.samples, codes]).astype(np.int32)
     adata.varm[slots.GENE_TAGS] = extent.genes[:, None].astype(np.int32)
 
@@ -73,7 +81,33 @@ def tell_scanpy(adata: AnnData, scale: Scale) -> None:
 
 def tagged_scales(adata: AnnData) -> set[Scale]:
     """Give the known scales that the samples had when bulkit last saw them."""
+    codes = _sample_codes(adata) % _CORRECTED_FLAG
+    return {scale for code, scale in enumerate(SCALES) if scale != "unknown" and code in codes}
+
+
+def _sample_codes(adata: AnnData) -> np.ndarray:
     tags = adata.obsm.get(slots.SAMPLE_TAGS)
-    if not isinstance(tags, np.ndarray) or tags.shape[1:] != (2,):
-        return set()
-    return {scale for code, scale in enumerate(SCALES) if scale != "unknown" and code in tags[:, 1]}
+    return tags[:, 1] if isinstance(tags, np.ndarray) and tags.shape[1:] == (2,) else np.empty(0)
+
+
+def correction_key(batch: str) -> str:
+    """Give the key of ``obsm`` that marks the removal of a batch."""
+    return slots.CORRECTED + quote(batch, safe=" ")
+
+
+def mark_corrected(adata: AnnData, batch: str) -> None:
+    """Note, in a study that has tags, that the effects of a column of ``obs`` were removed."""
+    adata.obsm[correction_key(batch)] = np.ones((adata.n_obs, 1), dtype=np.int8)
+    tags = adata.obsm[slots.SAMPLE_TAGS]
+    adata.obsm[slots.SAMPLE_TAGS] = np.column_stack([tags[:, 0], tags[:, 1] % _CORRECTED_FLAG + _CORRECTED_FLAG])
+
+
+def marked_batches(adata: AnnData) -> list[str]:
+    """Name the batches that were removed, under this history or an earlier one."""
+    return [unquote(key.removeprefix(slots.CORRECTED)) for key in adata.obsm if key.startswith(slots.CORRECTED)]
+
+
+def lost_mark_in_a_join(adata: AnnData) -> bool:
+    """Tell whether only flags tell of a correction. A user who deletes the mark leaves the history, and all flags."""
+    flagged = _sample_codes(adata) >= _CORRECTED_FLAG
+    return bool(flagged.any()) and not marked_batches(adata) and not (flagged.all() and slots.HISTORY in adata.uns)

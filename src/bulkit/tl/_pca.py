@@ -4,7 +4,7 @@ from anndata import AnnData
 from bulkit._core.access import GeneSelection
 from bulkit._core.arguments import require_count
 from bulkit._core.errors import InputError
-from bulkit._core.slots import Slot, pca_slots
+from bulkit._core.slots import centering_slot, pca_slots
 from bulkit._core.step import Step
 from bulkit._core.types import Floats, Mask
 from bulkit.stats.moments import gene_moments
@@ -81,7 +81,7 @@ def pca(
         {
             "scores": (scores_slot, components.scores),
             "loadings": (loadings_slot, _over_all_genes(components.loadings, used, 0.0)),
-            "centering": (Slot("varm", f"{key_added}_centering"), _over_all_genes(centering, used, np.nan)),
+            "centering": (centering_slot(key_added), _over_all_genes(centering, used, np.nan)),
             "summary": (summary_slot, summary),
         }
     )
