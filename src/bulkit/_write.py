@@ -7,11 +7,12 @@ from anndata import AnnData
 from bulkit._core import access
 from bulkit._core.errors import InputError
 from bulkit.io.writing.atomic import PathLike
-from bulkit.io.writing.privacy import shareable
+from bulkit.io.writing.privacy import point_out_mixed_matrices, shareable
 
 WHOLE_STUDY = (".h5ad", ".zarr")
+_ALL_LAYERS = (*WHOLE_STUDY, ".rds")
 _COMPRESSIBLE = (".csv", ".tsv", ".txt", ".gct")
-_FORMATS = (*WHOLE_STUDY, ".rds", ".xlsx", *_COMPRESSIBLE)
+_FORMATS = (*_ALL_LAYERS, ".xlsx", *_COMPRESSIBLE)
 
 
 def write(adata: AnnData, path: PathLike, *, layer: str | None = None, keep_stale: bool = False) -> None:
@@ -47,6 +48,8 @@ def write(adata: AnnData, path: PathLike, *, layer: str | None = None, keep_stal
     if suffix in _COMPRESSIBLE:
         from bulkit.io.writing import export
 
+        if not keep_stale:
+            point_out_mixed_matrices(adata, [layer])
         (export.write_gct if suffix == ".gct" else export.write_text)(adata, path, layer)
         return
     shared = shareable(adata, keep_stale=keep_stale)
@@ -74,7 +77,7 @@ def writable_format(path: PathLike, layer: str | None) -> str:
             f"{', '.join(_FORMATS)}; the last {len(_COMPRESSIBLE)} may have .gz after them."
         )
         raise InputError(msg)
-    if layer is not None and suffix in {*WHOLE_STUDY, ".rds"}:
+    if layer is not None and suffix in _ALL_LAYERS:
         msg = f"A {suffix} file holds every layer. Leave out `layer=` (--layer), or write a table."
         raise InputError(msg)
     return suffix

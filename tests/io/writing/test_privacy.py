@@ -63,12 +63,14 @@ def test_results_that_were_made_again_are_all_written(tmp_path):
     assert (set(back.varm), set(back.var)) == (set(adata.varm), set(adata.var))
 
 
-def test_values_that_were_scaled_with_the_dropped_sample_are_pointed_out(tmp_path):
+@pytest.mark.parametrize("suffix", ["h5ad", "csv"])
+def test_values_that_were_scaled_with_the_dropped_sample_are_pointed_out(tmp_path, suffix):
     adata = with_marked_sample()
     bk.pp.log2(adata)
     bk.pp.zscore(adata)
     with pytest.warns(bk.BulkitWarning, match="X was made by 'pp.zscore'"):
-        bk.write(without_it(adata), tmp_path / "study.h5ad")
+        bk.write(without_it(adata), tmp_path / f"study.{suffix}")
+    bk.write(without_it(adata), tmp_path / "counts.csv", layer="counts")
 
 
 def test_no_path_or_user_name_is_written(tmp_path):

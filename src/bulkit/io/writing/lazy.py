@@ -17,18 +17,30 @@ _CHUNKS_AT_ONCE = 4
 _LONGEST_PATH = 4096
 
 
-def fetched_chunks(values: Matrix, rows: int) -> Iterator[tuple[slice, np.ndarray]]:
-    """Compute a few chunks of ``rows`` samples at a time, and hand them to this process.
+def samples_per_chunk(values: Matrix, cells: int) -> int:
+    """Count the whole samples that a chunk of so many cells holds."""
+    return int(max(1, min(values.shape[0], cells // values.shape[1])))
 
-    Workers could not share an HDF5 file, and need not see the disk that is written to.
+
+def sample_chunks(values: Matrix) -> Iterator[tuple[slice, np.ndarray]]:
+    """Give any matrix as dense chunks of whole samples, each with its rows.
+
+    A Dask array's are computed a few at a time and handed to this process: workers could not share an HDF5 file,
+    and need not see the disk that is written to.
     """
+    rows = samples_per_chunk(values, blocks.CHUNK_CELLS)
+    spans = blocks.spans(values.shape[0], rows)
+    chunks = _computed(values.rechunk((rows, -1))) if blocks.is_lazy(values) else (values[span] for span in spans)
+    for span, chunk in zip(spans, chunks, strict=True):
+        yield span, chunk.toarray() if sparse.issparse(chunk) else chunk
+
+
+def _computed(values: Matrix) -> Iterator[Matrix]:
     from dask import compute
 
-    chunks = values.rechunk((rows, -1)).to_delayed().ravel()
-    spans = blocks.spans(values.shape[0], rows)
-    for batch in blocks.spans(len(spans), _CHUNKS_AT_ONCE):
-        for span, chunk in zip(spans[batch], compute(*chunks[batch]), strict=True):
-            yield span, chunk.toarray() if sparse.issparse(chunk) else chunk
+    chunks = values.to_delayed().ravel()
+    for batch in blocks.spans(len(chunks), _CHUNKS_AT_ONCE):
+        yield from compute(*chunks[batch])
 
 
 def require_other_source(elements: Iterable[Any], target: Path) -> None:

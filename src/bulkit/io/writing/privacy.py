@@ -1,7 +1,7 @@
 """Keeping dropped samples out of what is shared."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +17,6 @@ from bulkit._core.tags import read_tags
 from bulkit._core.types import Integers
 
 _USUAL_COLUMNS = [Slot("var", name) for name in ("variance", "iqr", "mad", "fold_difference")]
-_CENTERING = "_centering"
 
 
 def shareable(adata: AnnData, *, keep_stale: bool) -> AnnData:
@@ -33,7 +32,7 @@ def shareable(adata: AnnData, *, keep_stale: bool) -> AnnData:
         return shared
     if len(present) < len(history.sample_names):
         if not keep_stale:
-            _point_out_mixed_matrices(adata, history, present)
+            point_out_mixed_matrices(adata, [None, *adata.layers])
         history.forget_absent(present)
         for name in shared.obs.columns[shared.obs.dtypes == "category"].unique():
             shared.obs[name] = shared.obs[name].cat.remove_unused_categories()
@@ -71,8 +70,7 @@ def _leave_out_stale(shared: AnnData, history: History | None, present: Integers
 
 def _joined_stale(adata: AnnData, history: History | None, recorded: set[Slot]) -> list[Slot]:
     """List results whose history ``ad.concat`` dropped, if the study shows that samples left since."""
-    keys = [key.removesuffix(_CENTERING) for key in adata.varm if key.endswith(_CENTERING)]
-    every_pca = [[*slots.pca_slots(key)[:2], Slot("varm", key + _CENTERING)] for key in keys]
+    every_pca = [[*slots.pca_slots(key)[:2], slots.centering_slot(key)] for key in slots.centered_pcas(adata)]
     pcas = [places for places in every_pca if places[0] not in recorded]
     some_left = any(_lost_a_sample(scores, adata) for scores, *_ in pcas)
     if history is None:
@@ -88,13 +86,20 @@ def _lost_a_sample(scores: Slot, adata: AnnData) -> bool:
     return bool(np.abs(values.sum(axis=0)).max(initial=0) > 1e-5 * np.abs(values).max(initial=0))
 
 
-def _point_out_mixed_matrices(adata: AnnData, history: History, present: Integers) -> None:
+def point_out_mixed_matrices(adata: AnnData, layers: Collection[str | None]) -> None:
+    """Warn of those of the matrices (``None`` is ``X``) that were computed with samples which are now dropped.
+
+    Leaving them out or computing them anew would save other numbers than the user has.
+    """
+    if (history := History.load(adata)) is None:
+        return
+    present = history.present_samples(adata)
     if not any(step.output is not None and step.saw_others(present) for step in history.steps):
         return
-    states: dict[str, int | None] = {"X": history.current}
+    states: dict[str, int | None] = {"X": history.current} if None in layers else {}
     if (extent := read_tags(adata, history.input_shape)) is not None:
         for name, values in adata.layers.items():
-            if name is not None and values.dtype.kind == "f":
+            if name is not None and name in layers and values.dtype.kind == "f":
                 survey = Survey(access.matrix(adata, name))
                 states[f"layers[{name!r}]"] = history.find_state(survey, extent, name)
     for name, state in states.items():

@@ -1,5 +1,6 @@
 """AnnData's two file formats, .h5ad and .zarr, in the encodings of anndata 0.8 and later."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -14,10 +15,11 @@ from bulkit._core import blocks
 from bulkit._core.errors import InputError
 from bulkit._core.types import Matrix
 from bulkit.io.writing.atomic import PathLike, atomic_file, atomic_folder, destination
-from bulkit.io.writing.lazy import fetched_chunks, require_other_source
+from bulkit.io.writing.lazy import require_other_source, sample_chunks, samples_per_chunk
 from bulkit.io.writing.portable import Table
 
 _ZARR_MARKS = (".zgroup", "zarr.json")
+_CELLS_PER_ZARR_CHUNK = 1 << 20
 
 
 def write_h5ad(study: Mapping[str, Any], path: PathLike) -> None:
@@ -26,7 +28,7 @@ def write_h5ad(study: Mapping[str, Any], path: PathLike) -> None:
     with atomic_file(path) as draft:
         try:
             with h5py.File(draft, "w") as file:
-                _Writer(file).write_study(study)
+                _Hdf5Writer().write_study(file, study)
         except RuntimeError as error:  # how h5py reports a disk that is full when it closes the file
             raise OSError(str(error)) from error
 
@@ -39,7 +41,7 @@ def write_zarr(study: Mapping[str, Any], path: PathLike) -> None:
     require_other_source(_leaves(study), destination(path))
     with atomic_folder(path) as draft:
         root = zarr.open_group(draft, mode="w", zarr_format=2)
-        _Writer(root).write_study(study)
+        _ZarrWriter().write_study(root, study)
         zarr.consolidate_metadata(root.store)
 
 
@@ -58,70 +60,106 @@ def _leaves(element: Any) -> Iterator[Any]:
         yield element
 
 
-def _mark(node: Any, encoding: str, version: str, **more: object) -> Any:
-    node.attrs.update({"encoding-type": encoding, "encoding-version": version, **more})
-    return node
+def _encoding(name: str, version: str = "0.2.0") -> dict[str, Any]:
+    return {"encoding-type": name, "encoding-version": version}
 
 
-class _Writer:
-    def __init__(self, root: Any) -> None:
-        self.root, self.is_hdf5 = root, isinstance(root, h5py.Group)
-        self.written: dict[int, Any] = {}
+class _Writer(ABC):
+    """The layout that both formats share. A study has dozens of small entries, for which ``write_elem`` is slow."""
 
-    def write_study(self, study: Mapping[str, Any]) -> None:
-        _mark(self.root, "anndata", "0.1.0")
+    def write_study(self, root: Any, study: Mapping[str, Any]) -> None:
+        root.attrs.update(_encoding("anndata", "0.1.0"))
         for key, element in study.items():
-            self.write(self.root, key, element)
+            self.write(root, key, element)
         if "raw" in study:
-            _mark(self.root["raw"], "raw", "0.1.0")
+            root["raw"].attrs.update(_encoding("raw", "0.1.0"))
 
     def write(self, parent: Any, key: str, element: Any) -> None:
         if isinstance(element, Table):
             layout = {"_index": element.index_key, "column-order": list(element.columns)}
-            group = _mark(parent.create_group(key), "dataframe", "0.2.0", **layout)
-            for name, column in {element.index_key: element.labels, **element.columns}.items():
-                self.write(group, name, column)
+            columns = {element.index_key: element.labels, **element.columns}
+            self._write_group(parent, key, columns, _encoding("dataframe") | layout)
         elif isinstance(element, Mapping):
-            group = _mark(parent.create_group(key), "dict", "0.1.0")
-            for name, item in element.items():
-                self.write(group, name, item)
+            self._write_group(parent, key, element, _encoding("dict", "0.1.0"))
         elif isinstance(element, pd.Categorical):
-            # As a number, because rhdf5 cannot read the enumeration that h5py makes of a Boolean attribute.
-            ordered = int(bool(element.ordered)) if self.is_hdf5 else bool(element.ordered)
-            group = _mark(parent.create_group(key), "categorical", "0.2.0", ordered=ordered)
-            self.write(group, "codes", element.codes)
-            self.write(group, "categories", element.categories.to_numpy())
+            parts = {"codes": element.codes, "categories": element.categories.to_numpy()}
+            self._write_group(parent, key, parts, _encoding("categorical") | {"ordered": bool(element.ordered)})
         elif _is_dense_matrix(element):
-            self._write_matrix(parent, key, element)
-        elif self.is_hdf5 and (encoding := _plain_encoding(element)):
-            # A study has dozens of small entries, for which write_elem's dispatch costs more than the writing.
+            self.write_matrix(parent, key, element)
+        else:
+            self.write_other(parent, key, element)
+
+    def _write_group(self, parent: Any, key: str, members: Mapping[str, Any], attributes: dict[str, Any]) -> None:
+        group = self.new_group(parent, key, attributes)
+        for name, member in members.items():
+            self.write(group, name, member)
+
+    @abstractmethod
+    def new_group(self, parent: Any, key: str, attributes: dict[str, Any]) -> Any: ...
+
+    @abstractmethod
+    def write_matrix(self, parent: Any, key: str, values: Matrix) -> None: ...
+
+    @abstractmethod
+    def write_other(self, parent: Any, key: str, element: Any) -> None: ...
+
+
+class _Hdf5Writer(_Writer):
+    def __init__(self) -> None:
+        self.written: dict[int, Any] = {}
+
+    def new_group(self, parent: Any, key: str, attributes: dict[str, Any]) -> Any:
+        group = parent.create_group(key)
+        # rhdf5 cannot read the enumeration that h5py makes of a Boolean attribute.
+        group.attrs.update({name: int(value) if type(value) is bool else value for name, value in attributes.items()})
+        return group
+
+    def write_matrix(self, parent: Any, key: str, values: Matrix) -> None:
+        if id(values) in self.written:  # the counts are often the kept input itself
+            parent[key] = self.written[id(values)]
+            return
+        array = self.written[id(values)] = parent.create_dataset(key, values.shape, values.dtype)
+        array.attrs.update(_encoding("array"))
+        for span, chunk in sample_chunks(values):
+            array[span] = chunk
+
+    def write_other(self, parent: Any, key: str, element: Any) -> None:
+        if encoding := _plain_encoding(element):
             dtype = h5py.string_dtype() if encoding.startswith("string") else None
-            _mark(parent.create_dataset(key, data=element, dtype=dtype), encoding, "0.2.0")
+            parent.create_dataset(key, data=element, dtype=dtype).attrs.update(_encoding(encoding))
         else:
             write_elem(parent, key, element)
 
-    def _write_matrix(self, parent: Any, key: str, values: Matrix) -> None:
-        if self.is_hdf5 and id(values) in self.written:  # the counts are often the kept input itself
-            parent[key] = self.written[id(values)]
-            return
-        rows = max(1, min(values.shape[0], blocks.CHUNK_CELLS // values.shape[1]))
-        if self.is_hdf5:
-            array = self.written[id(values)] = parent.create_dataset(key, values.shape, values.dtype)
-        else:
-            array = parent.create_array(key, shape=values.shape, dtype=values.dtype, chunks=(rows, values.shape[1]))
-        _mark(array, "array", "0.2.0")
+
+class _ZarrWriter(_Writer):
+    def new_group(self, parent: Any, key: str, attributes: dict[str, Any]) -> Any:
+        return parent.create_group(key, attributes=attributes)
+
+    def write_matrix(self, parent: Any, key: str, values: Matrix) -> None:
+        rows = samples_per_chunk(values, blocks.CHUNK_CELLS if blocks.is_lazy(values) else _CELLS_PER_ZARR_CHUNK)
+        array = self._new_array(parent, key, values, "array", chunks=(rows, values.shape[1]))
         if blocks.is_lazy(values):
-            for span, chunk in fetched_chunks(values, rows):
+            for span, chunk in sample_chunks(values):
                 array[span] = chunk
         else:
-            for span in blocks.spans(values.shape[0], rows):
-                array[span] = values[span]
+            array[...] = values  # given all chunks at once, zarr compresses them on every core
+
+    def write_other(self, parent: Any, key: str, element: Any) -> None:
+        if (encoding := _plain_encoding(element)) in {"array", "numeric-scalar"} and element.size:
+            self._new_array(parent, key, element, encoding)[...] = element
+        else:
+            write_elem(parent, key, element)
+
+    def _new_array(self, parent: Any, key: str, like: Any, encoding: str, chunks: Any = "auto") -> Any:
+        # Looking for chunks that hold only zeros would cost a pass over each.
+        settings = {"attributes": _encoding(encoding), "config": {"write_empty_chunks": True}}
+        return parent.create_array(key, shape=like.shape, dtype=like.dtype, chunks=chunks, **settings)
 
 
-def _plain_encoding(element: Any) -> str | None:
+def _plain_encoding(element: Any) -> str:
     if isinstance(element, np.ndarray) and not element.dtype.names:
         return "string-array" if element.dtype == object else "array"
-    return "string" if isinstance(element, str) else "numeric-scalar" if isinstance(element, np.generic) else None
+    return "string" if isinstance(element, str) else "numeric-scalar" if isinstance(element, np.generic) else ""
 
 
 def _is_dense_matrix(element: Any) -> bool:

@@ -1,6 +1,5 @@
 """Tables as CSV, TSV or Excel, in which text stays text."""
 
-import gzip
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ from typing import IO, Any, cast
 import numpy as np
 import pandas as pd
 import polars as pl
+from isal.igzip import IGzipFile
 
 from bulkit._core.errors import InputError
 from bulkit.io.writing.atomic import PathLike, atomic_file
@@ -52,7 +52,7 @@ def atomic_text(path: PathLike) -> Iterator[IO[bytes]]:
     """Open a text file for an atomic write, compressed if its name ends with ``.gz``."""
     with atomic_file(path) as draft:
         compressed = draft.suffix.lower() == ".gz"
-        with gzip.GzipFile(draft, "wb", compresslevel=1, mtime=0) if compressed else draft.open("wb") as file:
+        with IGzipFile(draft, "wb", compresslevel=1, mtime=0) if compressed else draft.open("wb") as file:
             yield cast("IO[bytes]", file)
 
 
@@ -66,7 +66,7 @@ def write_line(file: IO[bytes], fields: Iterable[object], separator: str) -> Non
 
 def write_rows(file: IO[bytes], columns: list[pl.Series], separator: str, missing: str = "NA") -> None:
     """Write columns as lines, with numbers in the shortest form that reads back exactly."""
-    table = pl.DataFrame({str(position): column for position, column in enumerate(columns)})
+    table = pl.DataFrame([column.alias(str(position)) for position, column in enumerate(columns)])
     table.write_csv(file, include_header=False, separator=separator, null_value=missing)
 
 
