@@ -1,11 +1,17 @@
 # Bioconductor's containers to and from the plain lists that cross the bridge. It builds on read_h5ad.R.
 
+# The names cross once, on the first assay.
+with_names <- function(study) {
+  c(study, list(genes = rownames(study$assays[[1]]), samples = colnames(study$assays[[1]])))
+}
+
 with_row_names <- function(table, names, what) {
   if (anyDuplicated(names)) stop("it needs unique ", what, " names, and ", names[duplicated(names)][1], " repeats")
   structure(as.list(table), class = "data.frame", row.names = names)
 }
 
 expression_set <- function(study) {
+  study <- with_names(study)
   annotated <- function(...) {
     table <- with_row_names(...)
     Biobase::AnnotatedDataFrame(table)
@@ -18,6 +24,7 @@ expression_set <- function(study) {
 
 # library_sizes and factors are NULL unless the study has normalization factors.
 dge_list <- function(study, library_sizes, factors) {
+  study <- with_names(study)
   samples <- with_row_names(study$obs, study$samples, "sample")
   dge <- edgeR::DGEList(study$assays[[1]], lib.size = library_sizes, norm.factors = factors)
   if (!is.null(samples[["group"]])) dge$samples$group <- as.factor(samples[["group"]])

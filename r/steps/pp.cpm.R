@@ -6,5 +6,6 @@ pp.cpm <- function(x, factors = NULL) {
     method <- switch(factors, tmm = "TMM", rle = "RLE", upperquartile = "upperquartile", stop("unknown factors"))
     norm_factor <- edgeR::calcNormFactors(x, method = method)
   }
-  list(x = sweep(x, 2, total_counts * norm_factor, "/") * 1e6, total_counts = total_counts, norm_factor = norm_factor)
+  sizes <- matrix(total_counts * norm_factor, nrow(x), ncol(x), byrow = TRUE)
+  list(x = x / sizes * 1e6, total_counts = total_counts, norm_factor = norm_factor)
 }

@@ -240,6 +240,18 @@ def test_ranks_that_rounding_decides_are_not_blamed_but_an_edit_still_is():
     assert status_of(bk.r.verify(adata), "X") == {"differs"}
 
 
+def test_a_large_tree_is_confirmed_and_equals_that_of_plain_dist(r):
+    adata = logged(np.random.default_rng(0).normal(size=(50, 41_000)))
+    bk.tl.hclust(adata)
+    confirm(adata)
+    piece = _pieces.pieces()["tl.hclust"]
+    tree = r(f"{piece}\ntl.hclust(t(x), 'euclidean', 'complete')$tree", x=adata.X)
+    plain = r("hclust(dist(x))", x=adata.X)
+    assert np.array_equal(tree["merge"], plain["merge"])
+    assert tree["dist.method"] == plain["dist.method"]
+    np.testing.assert_allclose(tree["height"], plain["height"], rtol=1e-12)
+
+
 def test_a_missing_package_is_named_and_later_steps_are_still_checked(study, monkeypatch):
     code = {**_pieces.pieces(), "pp.log2": "pp.log2 <- function(x) absentPackage::log2(x)"}
     monkeypatch.setattr(_replay, "pieces", lambda: code)

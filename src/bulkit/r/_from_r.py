@@ -130,4 +130,4 @@ def _store_pca(adata: AnnData, key: str, pca: dict[str, Any]) -> None:
         adata.varm[loadings.key] = weights
         if pca["center"] is not None:
             centering[rows, 0], centering[rows, 1] = pca["center"], 1 if pca["scale"] is None else pca["scale"]
-            adata.varm[f"{key}_centering"] = centering
+            adata.varm[slots.centering_slot(key).key] = centering

@@ -92,7 +92,7 @@ def _compare_pca(adata: AnnData, key: str, theirs: dict[str, Any]) -> Iterator[F
 def _compare_genes(adata: AnnData, key: str, result: str, theirs: dict[str, Any], rotation: Floats) -> Finding:
     if not slots.pca_slots(key)[1].exists(adata) or theirs["genes"] is None:
         return Finding(result, "not checked", reason="one side has no named loadings")
-    loadings, centering = get.pca_loadings(adata, key=key), adata.varm.get(f"{key}_centering")
+    loadings, centering = get.pca_loadings(adata, key=key), adata.varm.get(slots.centering_slot(key).key)
     used = loadings.to_numpy().any(axis=1) if centering is None else ~np.isnan(centering[:, 0])
     loadings = loadings.iloc[np.flatnonzero(used)]
     if not loadings.index.is_unique:

@@ -5,6 +5,7 @@ Only vectors and lists are ever written, so whatever text they hold arrives as d
 
 import struct
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ import pandas as pd
 
 from bulkit._core import blocks
 from bulkit._core.types import Matrix
+from bulkit.io.writing.lazy import sample_chunks
 from bulkit.io.writing.text import spelt
 
 MISSING_INTEGER = np.iinfo(np.int32).min
@@ -76,9 +78,10 @@ def _item(value: Any) -> Iterator[bytes]:
         yield from _vector(typed, {"dim": list(typed.cells.shape)} if typed.cells.ndim > 1 else {})
 
 
+@dataclass
 class _Typed:
-    def __init__(self, cells: np.ndarray, kind: int) -> None:
-        self.cells, self.kind = cells, kind
+    cells: np.ndarray
+    kind: int
 
 
 def as_text(names: Any) -> np.ndarray:
@@ -130,7 +133,9 @@ def _attributes(attributes: Mapping[str, object]) -> Iterator[bytes]:
 def _strings(cells: np.ndarray) -> bytes:
     """Write each string after its flags and its length, for all at once: a genome's names are sent often."""
     missing = pd.isna(cells)
-    texts = [text.replace("\0", "\ufffd") for text in _texts(np.where(missing, "", cells).tolist())]
+    texts = _texts(np.where(missing, "", cells).tolist())
+    if "\0" in "".join(texts):  # R's strings cannot hold it
+        texts = [text.replace("\0", "\ufffd") for text in texts]
     data = np.frombuffer("\0".join([*texts, ""]).encode(errors="replace"), np.uint8)
     ends = np.flatnonzero(data == 0)
     lengths = np.diff(ends, prepend=-1) - 1
@@ -166,12 +171,7 @@ def _expression(matrix: Expression) -> Iterator[bytes]:
     kind, dtype = (_INTEGER, ">i4") if matrix.as_integers else (_DOUBLE, ">f8")
     attributes = {"dim": list(values.shape[::-1]), "dimnames": [as_text(matrix.genes), as_text(matrix.samples)]}
     yield _start(kind, values.shape[0] * values.shape[1], attributes)
-    if blocks.is_lazy(values):
-        from bulkit.io.writing.lazy import fetched_chunks
-
-        chunks = (chunk for _, chunk in fetched_chunks(values, max(1, blocks.CHUNK_CELLS // values.shape[1])))
-    else:
-        chunks = (values[rows] for rows in blocks.sample_spans(values))
-    for chunk in chunks:
-        yield np.asarray(chunk.toarray() if hasattr(chunk, "toarray") else chunk, dtype).tobytes()
+    for _, chunk in sample_chunks(values):
+        for rows in blocks.sample_spans(chunk):  # swapping bytes is quickest in cache
+            yield np.asarray(chunk[rows], dtype).tobytes()
     yield from _attributes(attributes)

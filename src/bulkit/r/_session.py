@@ -164,10 +164,8 @@ class Session:
         from bulkit.r._values import to_r_value
 
         with _one_at_a_time:
-            scope = self._base["new.env"](parent=self._scope)
-            for name, value in values.items():
-                scope[name] = to_r_value(value)
-            return self._run(code, scope)
+            # rpy2 would copy each value that it assigns, with all the matrices in it.
+            return self._run(code, self._base["list2env"](to_r_value(values), parent=self._scope))
 
     def evaluate(self, code: str, /, **values: object) -> Any:
         """Like :meth:`run`, but give arrays, data frames and dicts."""

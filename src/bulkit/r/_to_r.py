@@ -22,7 +22,6 @@ from bulkit.r._serialize import Expression
 from bulkit.r._session import RError
 
 _CLASSES = ("SummarizedExperiment", "ExpressionSet", "DGEList", "matrix", "prcomp", "hclust")
-_BOOKKEEPING = {slots.HISTORY, slots.INPUT, slots.INPUT_GENES, slots.SAMPLE_TAGS, slots.GENE_TAGS}
 
 
 def to_r(adata: AnnData, as_: str = "SummarizedExperiment", *, layer: str | None = None, key: str | None = None) -> Any:
@@ -94,7 +93,8 @@ def _converted(adata: AnnData, as_: str, layer: str | None, key: str | None) -> 
         study = _study(adata, others if others and layer is None and adata.X is None else [layer, *others])
         if as_ == "SummarizedExperiment":
             study |= {name: _plain(getattr(adata, name)) for name in ("obsm", "varm", "uns")}
-        code, values = "expression_set(study)" if as_ == "ExpressionSet" else "h5ad_experiment(study)", {"study": study}
+        code = "expression_set(study)" if as_ == "ExpressionSet" else "h5ad_experiment(with_names(study))"
+        values = {"study": study}
     with refusing(f"make R's {as_}"):
         return helpers().run(code, **values)
 
@@ -110,23 +110,21 @@ def _assays(adata: AnnData, layers: list[str | None]) -> dict[str, Expression]:
     return {name: Expression(values, adata.obs_names, adata.var_names, True) for name, values in matrices.items()}
 
 
-def _names(adata: AnnData) -> dict[str, Any]:
-    return {"samples": adata.obs_names.astype(str), "genes": adata.var_names.astype(str)}
-
-
 def _study(adata: AnnData, layers: list[str | None]) -> dict[str, Any]:
-    return {"assays": _assays(adata, layers), "obs": adata.obs, "var": adata.var, **_names(adata)}
+    return {"assays": _assays(adata, layers), "obs": adata.obs, "var": adata.var}
 
 
 def _pca_study(adata: AnnData, key: str) -> dict[str, Any]:
     get.pca(adata, key=key)  # refuses scores that do not belong to these samples
     scores, loadings, summary = slots.pca_slots(key)
-    per_gene = {name: adata.varm[name] for name in (loadings.key, f"{key}_centering") if name in adata.varm}
+    centering = slots.centering_slot(key)
+    per_gene = {slot.key: slot.read(adata) for slot in (loadings, centering) if slot.exists(adata)}
     n_used = summary.read(adata).get("params", {}).get("n_genes")
-    if len(per_gene) < 2 or np.isfinite(per_gene[f"{key}_centering"][:, 0]).sum() != n_used:
+    if len(per_gene) < 2 or np.isfinite(per_gene[centering.key][:, 0]).sum() != n_used:
         note("The study lacks this PCA's centre or some of its genes, so R's predict() will refuse it.")
     stored = {"obsm": {scores.key: scores.read(adata)}, "varm": per_gene, "uns": {key: summary.read(adata)}}
-    return {name: _plain(held) for name, held in stored.items()} | _names(adata)
+    names = {"samples": adata.obs_names.astype(str), "genes": adata.var_names.astype(str)}
+    return {name: _plain(held) for name, held in stored.items()} | names
 
 
 def _dge_arguments(adata: AnnData, layer: str | None) -> dict[str, Any]:
@@ -143,14 +141,10 @@ def _dge_arguments(adata: AnnData, layer: str | None) -> dict[str, Any]:
     return {"study": _study(adata, [layer]), "library_sizes": found[0], "factors": found[1]}
 
 
-def _is_bookkeeping(key: object) -> bool:
-    return key in _BOOKKEEPING or str(key).startswith("bulkit_corrected_")
-
-
 def _plain(value: Any) -> Any:
     """Shape stored results as ``read_h5ad.R`` finds them in a file."""
     if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items() if not _is_bookkeeping(key) and item is not None}
+        return {key: _plain(item) for key, item in value.items() if not (slots.is_bookkeeping(key) or item is None)}
     if isinstance(value, np.ndarray) and value.dtype.names:
         return pd.DataFrame(np.asarray(value))
     if isinstance(value, pd.DataFrame | pd.Series):

@@ -35,7 +35,7 @@ def _expression(matrix: Expression) -> Any:
 
     def fill(rows: slice) -> None:
         cells[rows] = values[rows].toarray() if hasattr(values, "toarray") else values[rows]
-        if values.dtype.kind == "f":
+        if values.dtype.kind == "f" and np.isnan(cells[rows].min()):
             np.copyto(cells[rows], MISSING_DOUBLE, where=np.isnan(cells[rows]))
 
     in_threads(fill, blocks.sample_spans(values))

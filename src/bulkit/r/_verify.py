@@ -12,10 +12,10 @@ from bulkit._core.progress import progress
 from bulkit._core.slots import Slot
 from bulkit._core.types import Matrix
 from bulkit.r._checks import check_for
-from bulkit.r._close_ranks import rounding_decides_ranks, undecided
 from bulkit.r._differences import compare_matrices
 from bulkit.r._plan import Call, CannotRedoError, Origin, Plan
 from bulkit.r._replay import Redone, Replay
+from bulkit.r._rounding import rounding_decides, undecided
 from bulkit.r._session import RError, Session
 from bulkit.r._values import borrowed
 from bulkit.r._verification import Finding, Verification
@@ -86,7 +86,7 @@ class _Verifier:
         self.unchecked_matrices = dict(plan.claimed_states)
         self.why_not: dict[int | None, str] = {}  # by the state that a failed step would have made
         self.compared: dict[int, bool] = {}  # whether a state's stored matrix is R's
-        self.shaken_by: dict[int | None, str | None] = {}  # by state, the step in which rounding decided ranks
+        self.shaken_by: dict[int | None, str | None] = {}  # by state, the step in which rounding decided
 
     def rows(self) -> Iterator[tuple[str, Finding]]:
         yield from (("input", finding) for finding in self._check_input())
@@ -127,11 +127,18 @@ class _Verifier:
             left = [str(record.results[role]) for role in self.plan.current_roles(index)]
             left += ["genes kept"] * (record.kept_genes is not None)
             return [Finding(result, "not checked", reason=reason) for result in left]
-        inherited = None if self.compared.get(record.source) else self.shaken_by.get(record.source)
-        shaken_by = record.name if rounding_decides_ranks(redone, self.history) else inherited
-        self.shaken_by[record.output] = shaken_by
+        shaken_by = self.shaken_by[record.output] = self._shaken_by(call, redone, findings)
         findings = [undecided(finding, shaken_by) for finding in findings]
         return findings if call.output is None else [*findings, *self._check_matrices(call.output)]
+
+    def _shaken_by(self, call: Call, redone: Redone, findings: list[Finding]) -> str | None:
+        """Name the step, this or an earlier one, in which rounding may have led R away from our values."""
+        record, was_compared = call.record, self.compared.get(call.record.source)
+        # A difference that stays when R starts from the stored matrix is not one of rounding in that matrix.
+        in_doubt = call.output is not None or (_differs(findings) and not was_compared)
+        if in_doubt and call.source.stored is None and rounding_decides(redone, self.history):
+            return record.name
+        return None if was_compared else self.shaken_by.get(record.source)
 
     def _redo(self, call: Call) -> tuple[Redone, list[Finding]]:
         redone = self.replay.run(call)
