@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from typing import Any
 
 import anndata as ad
 import pandas as pd
@@ -32,8 +33,10 @@ def finish(study: Study, options: Options, sheet: Sheet) -> ad.AnnData:
     var = study.var if options.platform is None else add_platform(study.var, options)
     if options.gene_id not in (None, study.id_heading):
         var = _named_by(var, options.gene_id, study)
-    _point_out_dates(var, study.name)
-    var = _distinct_genes(var, study.name)
+    ids = _as_text(var.index)
+    _point_out_dates([ids, *(_as_text(var[name]) for name in var if _SYMBOLS.search(str(name)))], study.name)
+    if ids.n_unique() < len(ids) or "" in ids:
+        var = _distinct_genes(var, study.name)
     how = f" ({study.how})" if study.how else ""
     note(f"Read {_counted(len(obs), 'sample')} and {_counted(len(var), 'gene')} from {study.name}{how}.")
     layers = {name: layer if keep.all() else layer[keep] for name, layer in study.layers.items()}
@@ -80,8 +83,6 @@ def _named_by(var: pd.DataFrame, column: str, study: Study) -> pd.DataFrame:
 
 def _distinct_genes(var: pd.DataFrame, source: str) -> pd.DataFrame:
     ids = var.index
-    if ids.is_unique and "" not in ids:
-        return var
     repeated = ids[ids.duplicated() & (ids != "")].unique()
     faults = [f"{len(repeated):,} duplicate gene ids ({listing(repeated)})"] if len(repeated) else []
     faults += [f"{blank:,} genes without an id, now 'unnamed'"] if (blank := int((ids == "").sum())) else []
@@ -95,13 +96,16 @@ def _distinct_genes(var: pd.DataFrame, source: str) -> pd.DataFrame:
     )
 
 
-def _point_out_dates(var: pd.DataFrame, source: str) -> None:
-    for labels in (var.index, *(var[name] for name in var if _SYMBOLS.search(str(name)))):
-        names = pl.Series(labels.tolist(), dtype=pl.String, strict=False)
-        names = names.filter(names.str.contains(f"{_DATE}|^[0-9]+$"))
+def _as_text(labels: "pd.Index[Any] | pd.Series[Any]") -> pl.Series:
+    return pl.Series(labels.tolist(), dtype=pl.String, strict=False)
+
+
+def _point_out_dates(columns: list[pl.Series], source: str) -> None:
+    for column in columns:
+        names = column.filter(column.str.contains(f"{_DATE}|^[0-9]+$"))
         is_number = names.str.contains("^[0-9]+$")
         dates, numbers = names.filter(~is_number).to_list(), names.filter(is_number)
-        if 0 < len(numbers) < len(var) / 100:  # Else they are Entrez ids.
+        if 0 < len(numbers) < len(column) / 100:  # Else they are Entrez ids.
             dates += numbers.filter(numbers.str.contains(_DATE_SERIAL)).to_list()
         if dates:
             warn(

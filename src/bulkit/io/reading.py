@@ -3,6 +3,7 @@
 import glob
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import TypeAlias
 
@@ -102,24 +103,8 @@ def read(
     >>> adata = bk.read("counts.csv", samples="metadata.csv")
     >>> adata = bk.read("salmon/", tx2gene="tx2gene.csv")
     """
-    options = Options(
-        samples=samples,
-        sample_id=sample_id,
-        unmatched=unmatched,
-        genes_in=genes_in,
-        gene_id=gene_id,
-        annotation=annotation,
-        missing=missing,
-        separator=separator,
-        decimal=decimal,
-        encoding=encoding,
-        header=header,
-        worksheet=worksheet,
-        element=element,
-        tx2gene=tx2gene,
-        strand=strand,
-        platform=platform,
-    )
+    given = locals()
+    options = Options(**{field.name: given[field.name] for field in fields(Options)})
     paths = find_paths(path)
     if len(paths) == 1 and stored.recognizes(paths[0]):
         adata = _annotated(stored.read_stored(paths[0], lazy=lazy), paths[0].name, options)

@@ -246,6 +246,17 @@ def test_fixed_formats_saved_with_decimal_commas(file, layout):
     assert_array_equal(bk.read(file(layout.format("7", "n.d.")), missing="n.d.").X, [[7, np.nan]])
 
 
+def test_tx2gene_without_genes(file):
+    with pytest.raises(bk.InputError, match="none of the transcripts a gene"):
+        bk.read(file(SALMON.format(1, 3), "a/quant.sf"), tx2gene=file("t1.1,NA\nt2.1,NA\n"))
+
+
+@pytest.mark.parametrize(("title", "end"), [("Run 7\t\t\t\n\n", "\n"), ("", "\t\n")])
+def test_star_after_a_spreadsheet(file, title, end):
+    adata = bk.read(file(title + end.join(["N_unmapped\t1\t1\t1", "g1\t9\t0\t8", "g2\t5\t1\t4", ""])))
+    assert_array_equal(adata.X, [[8, 4]])
+
+
 def workbook(path, **sheets):
     with xlsxwriter.Workbook(path, {"default_date_format": "d-mmm"}) as book:
         for name, rows in sheets.items():

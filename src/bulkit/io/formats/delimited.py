@@ -39,7 +39,7 @@ def plan(text: Text, head: Head, options: Options, sheet: Sheet) -> Table:
         require_wide(columns, ids)
 
     def row_count() -> int:
-        return len(header.body) if head.is_all else sum(block.line_count for block in body.blocks())
+        return len(header.body) if head.is_all else sum(block.line_count for block in body.small_blocks())
 
     numeric = dict.fromkeys(columns.numeric(ids))
     across = [names[column] for column in numeric if names[column]]

@@ -9,7 +9,7 @@ from bulkit.io.options import Options, option
 from bulkit.io.study import InMemory, Study
 from bulkit.io.tables.table import Table, numbers_of_format
 from bulkit.io.text.lines import Text
-from bulkit.io.text.rows import Head
+from bulkit.io.text.rows import Head, padded, used_width
 
 _STRANDS = ["unstranded", "forward", "reverse"]
 _GDC = ["gene_id", "gene_name", "gene_type", "unstranded", "stranded_first", "stranded_second"]
@@ -19,10 +19,11 @@ _SHARES = {"reverse": (0, 0.2), "unstranded": (0.35, 0.65), "forward": (0.8, 1)}
 
 def plan(text: Text, head: Head, options: Options) -> Table | None:
     """Plan the reading of all three columns of counts, if the file is STAR's."""
-    line, cells = next((row for row in head.rows if not row.is_comment), head.rows[0])
-    if cells[0] == "N_unmapped" and len(cells) == 4:
-        values = range(1, 4)
-        return Table(text, numbers_of_format(text, head.separator, values, options), ["gene", *_STRANDS], 0, values)
+    line, cells = next((row for row in head.rows if not row.is_comment and row.filled > 2), head.rows[0])
+    if cells[0] == "N_unmapped" and used_width(cells) == 4:
+        body, values = text.after(line - 1), range(1, 4)
+        names = padded(["gene", *_STRANDS], len(cells))
+        return Table(body, numbers_of_format(body, head.separator, values, options), names, 0, values)
     if cells[:6] == _GDC:
         summary = [row.line for row in head.rows if row.cells[0].startswith("N_")]
         body, values = text.after(max([line, *summary])), range(3, 6)

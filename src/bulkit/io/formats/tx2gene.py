@@ -30,6 +30,9 @@ def genes_of(transcripts: list[str], options: Options) -> NDArray[np.object_]:
     if ignored:
         note(f"Matched transcripts to {source} by ignoring {ignored}.")
     genes = _without(wanted, ignored).replace_strict(*pairs, default=None, return_dtype=pl.String)
+    if genes.null_count() == len(genes):
+        msg = f"{source} gives none of the transcripts a gene. Its first two columns must be transcript and gene."
+        raise InputError(msg)
     if len(lost := wanted.filter(genes.is_null())):
         say = warn if len(lost) > 0.05 * len(wanted) else note
         say(f"Left out {len(lost):,} of {len(wanted):,} transcripts that {source} lacks: {listing(lost, 3)}.")
@@ -42,13 +45,13 @@ def _without(ids: pl.Series, ending: str) -> pl.Series:
 
 def _best_fit(transcripts: pl.Series, columns: list[pl.Series], source: str) -> tuple[str, int]:
     """Find what to ignore of the ids, and which column holds the transcripts."""
-    found: dict[tuple[str, int], float] = {}
+    found: dict[tuple[str, int], int] = {}
     for ending in _ENDINGS:
         ids = _without(transcripts, ending)
         if ending and ids.n_unique() < transcripts.n_unique():
             break
         for side, column in enumerate(columns):
-            found[ending, side] = ids.is_in(_without(column, ending).implode()).sum()
+            found[ending, side] = int(ids.is_in(_without(column, ending).implode()).sum())
         if max(found.values()) > 0.9 * len(ids):
             break
     if not any(found.values()):

@@ -107,8 +107,9 @@ def _is_like_samples(columns: Columns, column: int, samples: list[int]) -> bool 
     values = np.arcsinh(np.nan_to_num([columns.floats(at) for at in (column, *samples[:NEARBY])], posinf=0, neginf=0))
     ordered = np.sort(values)
     fold = np.exp(np.abs(ordered[1:] - ordered[0]).mean(axis=1).min())
+    ranks = [np.searchsorted(in_order, row) for in_order, row in zip(ordered, values, strict=True)]
     with np.errstate(all="ignore"):
-        correlations = np.triu(np.nan_to_num(np.corrcoef(values)), 1) * (len(own) >= _ROWS_TO_CORRELATE)
+        correlations = np.triu(np.nan_to_num(np.corrcoef(ranks)), 1) * (len(own) >= _ROWS_TO_CORRELATE)
     with_samples, among_samples = correlations[0].max(), correlations[1:].max()
     if with_samples > 0.8 and fold < 5:
         return True

@@ -14,7 +14,7 @@ def count_lines(table: Table, bytes_per_value: int) -> int:
     """Count the lines, which bound the rows, and refuse a table as soon as it proves too large."""
     per_line = bytes_per_value * len(table.values) + _BYTES_PER_LABEL * max(len(table.text_columns), 1)
     lines, room, reserve = 0, None, 0
-    for block in table.body.blocks():
+    for block in table.body.small_blocks():
         lines += block.line_count
         if (needed := lines * per_line) > _SURELY_FITS:
             if room is None:

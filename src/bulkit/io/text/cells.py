@@ -149,10 +149,9 @@ def tidy(label: str) -> str:
 
 def tidy_all(labels: pl.Series) -> pl.Series:
     """Do as :func:`tidy` for many labels, few of which need more than stripping."""
-    label = pl.first().fill_null("").str.strip_chars()
-    text = label.str
-    is_odd = text.starts_with("'") | (text.len_bytes() != text.len_chars()) | text.contains("\0", literal=True)
-    labels, odd = labels.to_frame().select(label=label, odd=is_odd)
+    labels = labels.fill_null("").rechunk().str.strip_chars()
+    text = labels.str
+    odd = text.starts_with("'") | (text.len_bytes() != text.len_chars()) | text.contains("\0", literal=True)
     return labels.scatter(odd.arg_true(), list(map(tidy, labels.filter(odd)))) if odd.any() else labels
 
 

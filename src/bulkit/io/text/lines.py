@@ -41,7 +41,8 @@ class Text:
     """A named text that can be read any number of times."""
 
     name: str
-    blocks: Callable[[], Iterator[Block]]
+    cut: Callable[[int], Iterator[Block]]
+    """Starts a pass, given the size that suits its blocks."""
     decimal: str | None = None
     """The decimal mark, if the text was made from numbers."""
 
@@ -49,25 +50,33 @@ class Text:
     def from_file(cls, path: Path, encoding: str | None = None, *, hold: bool = True) -> "Text":
         """Open a file. With ``hold``, a small or compressed one is kept in memory for the next pass."""
         file = TextFile(path, encoding)
-
-        def blocks() -> Iterator[Block]:
-            return _whole_lines(file.pieces(BLOCK_SIZE), path.name)
-
+        text = cls(path.name, lambda size: _whole_lines(file.pieces(size), path.name))
         if hold and (path.stat().st_size < _CHEAP_TO_HOLD or is_compressed(path)):
             # Copies of a tee share what any of them has read.
-            (held,) = itertools.tee(_within_memory(blocks(), path.name), 1)
-            return cls(path.name, lambda: copy.copy(held))
-        return cls(path.name, blocks)
+            (held,) = itertools.tee(_within_memory(text.blocks(), path.name), 1)
+            return cls(path.name, lambda _: copy.copy(held))
+        return text
 
     @classmethod
     def from_bytes(cls, name: str, data: bytes, decimal: str | None = None) -> "Text":
         """Wrap UTF-8 that is already in memory."""
-        starts = range(0, len(data), BLOCK_SIZE)
-        return cls(name, lambda: _whole_lines(((data[at : at + BLOCK_SIZE], 1.0) for at in starts), name), decimal)
+
+        def cut(size: int) -> Iterator[Block]:
+            return _whole_lines(((data[at : at + size], 1.0) for at in range(0, len(data), size)), name)
+
+        return cls(name, cut, decimal)
+
+    def blocks(self) -> Iterator[Block]:
+        """Yield blocks that are large enough to parse."""
+        return self.cut(BLOCK_SIZE)
+
+    def small_blocks(self) -> Iterator[Block]:
+        """Yield blocks that stay in cache, which are quicker to count or peek at."""
+        return self.cut(BLOCK_SIZE // 16)
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Yield each line with its number, decoding no more than is asked for."""
-        for data, first_line, line_count, _ in self.blocks():
+        for data, first_line, line_count, _ in self.small_blocks():
             start = 0
             for number in range(first_line, first_line + line_count):
                 end = data.find(b"\n", start) + 1 or len(data)
@@ -77,8 +86,8 @@ class Text:
     def after(self, line: int) -> "Text":
         """Leave out the lines up to and including this one."""
 
-        def blocks() -> Iterator[Block]:
-            for block in self.blocks():
+        def cut(size: int) -> Iterator[Block]:
+            for block in self.cut(size):
                 skipped = line + 1 - block.first_line
                 if skipped <= 0:
                     yield block
@@ -86,13 +95,13 @@ class Text:
                     rest = block.data.split(b"\n", skipped)[-1]
                     yield Block(rest, line + 1, block.line_count - skipped, block.share_read)
 
-        return replace(self, blocks=blocks)
+        return replace(self, cut=cut)
 
     def until(self, marker: str) -> "Text":
         """Stop before the line that starts with the marker, and refuse a text that lacks it."""
 
-        def blocks() -> Iterator[Block]:
-            remaining = self.blocks()
+        def cut(size: int) -> Iterator[Block]:
+            remaining = self.cut(size)
             for block in remaining:
                 end = block.data.rfind(f"\n{marker}".encode()) + 1
                 if not end and not block.data.startswith(marker.encode()):
@@ -106,7 +115,7 @@ class Text:
             msg = f"{self.name} is truncated: its table has no closing line {marker!r}. Download it again."
             raise InputError(msg)
 
-        return replace(self, blocks=blocks)
+        return replace(self, cut=cut)
 
 
 def count_bytes(data: bytes, byte: bytes) -> int:

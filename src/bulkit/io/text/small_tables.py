@@ -29,7 +29,7 @@ def texts_of(path: FilePath, encoding: str | None = None) -> list[Text]:
 def raw_rows(text: Text, separator: str | None = None) -> Iterator[Row]:
     """Yield every row that holds anything, unless they would not all fit in memory."""
     size = 0
-    for block in text.blocks():
+    for block in text.small_blocks():
         size += len(block.data)
         require_memory(size * _BYTES_PER_CHARACTER, f"Reading {text.name}", "Is this the file that you meant?")
     return all_rows(text, separator or read_head(text).separator)
