@@ -10,7 +10,8 @@ from sharing import annotated
 from studies import counts, dense, explore
 
 import bulkit as bk
-from bulkit.io.writing.tables import write_table, write_workbook
+from bulkit.io.writing.tables import write_table
+from bulkit.io.writing.workbooks import write_workbook
 
 FORMULAS = ["=1+1", "+SUM(A1)", "-2+3", "@cmd", "'=already"]
 every_table = pytest.mark.parametrize("suffix", ["csv", "tsv", "tsv.gz", "gct", "xlsx"])

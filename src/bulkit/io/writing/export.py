@@ -11,7 +11,7 @@ from scipy import sparse
 from bulkit._core import access, blocks
 from bulkit._core.errors import InputError, listing
 from bulkit._core.types import Matrix
-from bulkit.io.writing import tables
+from bulkit.io.writing import tables, workbooks
 from bulkit.io.writing.atomic import PathLike
 
 _CELLS_PER_WRITE = 1 << 23
@@ -45,7 +45,7 @@ def write_gct(adata: AnnData, path: PathLike, layer: str | None) -> None:
 
 def write_excel(adata: AnnData, path: PathLike, layer: str | None) -> None:
     """Write the worksheet ``values`` and, where there is annotation, ``samples`` and ``genes``."""
-    tables.require_excel_size(adata.n_vars, adata.n_obs)
+    workbooks.require_excel_size(adata.n_vars, adata.n_obs)
     genes = adata.var_names.rename(_id_header(adata))
     values = blocks.in_memory(_values(adata, layer), "An Excel workbook")
     sheets = {
@@ -53,7 +53,7 @@ def write_excel(adata: AnnData, path: PathLike, layer: str | None) -> None:
         "samples": adata.obs.rename_axis(adata.obs_names.name or "sample"),
         "genes": adata.var.set_axis(genes),
     }
-    tables.write_workbook({name: table for name, table in sheets.items() if table.shape[1]}, path)
+    workbooks.write_workbook({name: table for name, table in sheets.items() if table.shape[1]}, path)
 
 
 def _id_header(adata: AnnData) -> str:

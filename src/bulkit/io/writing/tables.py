@@ -1,10 +1,11 @@
-"""Tables as CSV, TSV or Excel, in which text stays text."""
+"""Tables as CSV or TSV, in which text stays text."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,8 @@ from isal.igzip import IGzipFile
 
 from bulkit._core.errors import InputError
 from bulkit.io.writing.atomic import PathLike, atomic_file
-from bulkit.io.writing.text import spelt
+from bulkit.io.writing.text import header_and_columns, spelt
+from bulkit.io.writing.workbooks import write_workbook
 
 SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t", ".tab": "\t"}
 
@@ -21,8 +23,6 @@ SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t", ".tab": "\t"}
 _FORMULA = r"'*[=+\-@\t\r]"
 # Strands, Affymetrix's "---" and signed numbers compute nothing.
 _HARMLESS = r"[+\-;]+|[+\-](?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+\-]?\d+)?"
-
-_EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS = 1_048_576, 16_384, 32_767
 
 
 def format_of(path: PathLike) -> str:
@@ -41,7 +41,7 @@ def write_table(table: pd.DataFrame, path: PathLike, *, index: bool = True) -> N
     if format_of(path) not in SEPARATORS:
         msg = f"Cannot write a table to {str(path)!r}. End the name with .csv, .tsv or .xlsx."
         raise InputError(msg)
-    header, columns = _header_and_columns(table, index=index)
+    header, columns = header_and_columns(table, index=index)
     with atomic_text(path) as file:
         write_line(file, header, SEPARATORS[format_of(path)])
         write_rows(file, [as_cells(column) for column in columns], SEPARATORS[format_of(path)])
@@ -51,9 +51,9 @@ def write_table(table: pd.DataFrame, path: PathLike, *, index: bool = True) -> N
 def atomic_text(path: PathLike) -> Iterator[IO[bytes]]:
     """Open a text file for an atomic write, compressed if its name ends with ``.gz``."""
     with atomic_file(path) as draft:
-        compressed = draft.suffix.lower() == ".gz"
-        with IGzipFile(draft, "wb", compresslevel=1, mtime=0) if compressed else draft.open("wb") as file:
-            yield cast("IO[bytes]", file)
+        opener: Any = partial(IGzipFile, compresslevel=1, mtime=0) if draft.suffix.lower() == ".gz" else open
+        with opener(draft, "wb") as file:
+            yield file
 
 
 def write_line(file: IO[bytes], fields: Iterable[object], separator: str) -> None:
@@ -85,71 +85,3 @@ def _defused(texts: list[str]) -> list[str]:
     if not re.search(f"\0{_FORMULA}", "\0".join(["", *texts])):  # one search clears a whole genome
         return texts
     return [f"'{text}" if re.match(_FORMULA, text) and not re.fullmatch(_HARMLESS, text) else text for text in texts]
-
-
-def _header_and_columns(table: pd.DataFrame, *, index: bool) -> tuple[list[str], list["pd.Series[Any]"]]:
-    levels = range(table.index.nlevels if index else 0)
-    names = [*(table.index.names[level] or "" for level in levels), *table.columns]
-    header = [" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in names]
-    labels = [pd.Series(table.index.get_level_values(level)) for level in levels]
-    return header, [*labels, *(column for _, column in table.items())]
-
-
-def write_workbook(sheets: Mapping[str, pd.DataFrame], path: PathLike, *, index: bool = True) -> None:
-    """Write tables atomically as the worksheets of one ``.xlsx``. Text is stored as text, never as a formula."""
-    from xlsxwriter import Workbook
-    from xlsxwriter.exceptions import FileCreateError
-
-    for table in sheets.values():
-        require_excel_size(*table.shape)
-    with atomic_file(path) as draft:
-        try:
-            with Workbook(draft, {"constant_memory": True, "tmpdir": draft.parent, "use_zip64": True}) as workbook:
-                for name, table in zip(_worksheet_names(sheets), sheets.values(), strict=True):
-                    _fill(workbook.add_worksheet(name), *_header_and_columns(table, index=index))
-        except FileCreateError as error:
-            raise error.args[0] from None
-
-
-def require_excel_size(rows: int, columns: int) -> None:
-    """Refuse a table that a worksheet cannot hold beside its names."""
-    if rows >= _EXCEL_ROWS or columns >= _EXCEL_COLUMNS:
-        msg = (
-            f"A table of {rows:,} rows and {columns:,} columns does not fit in Excel, which holds "
-            f"{_EXCEL_ROWS - 1:,} and {_EXCEL_COLUMNS - 1:,}. Write .csv or .h5ad instead."
-        )
-        raise InputError(msg)
-
-
-def _worksheet_names(wanted: Iterable[str]) -> list[str]:
-    """Fit names to Excel's rules: 31 characters, some of them forbidden, and distinct in any case."""
-    names: dict[str, str] = {}
-    for position, name in enumerate(wanted, 1):
-        allowed = re.sub(r"[\[\]:*?/\\]", "_", name)[:31].strip("'") or "table"
-        while allowed.lower() in names:
-            allowed = f"{position} {allowed}"[:31].rstrip("'")
-        names[allowed.lower()] = allowed
-    return list(names.values())
-
-
-def _fill(sheet: Any, header: list[str], columns: list["pd.Series[Any]"]) -> None:
-    sheet.freeze_panes(1, 1)
-    sheet.set_column(0, 0, 20)
-    for place, name in enumerate(header):
-        _write_cell(sheet, 0, place, name)
-    cells = [column.to_numpy(object) for column in columns]
-    for row, values in enumerate(zip(*cells, strict=True), 1):
-        for place, value in enumerate(values):
-            _write_cell(sheet, row, place, value)
-
-
-def _write_cell(sheet: Any, row: int, place: int, value: Any) -> None:
-    if isinstance(value, bool | np.bool_):
-        sheet.write_boolean(row, place, bool(value))
-    elif isinstance(value, float | int | np.integer | np.floating) and -np.inf < value < np.inf:
-        sheet.write_number(row, place, float(value))
-    elif pd.isna(value) is not True:
-        if len(text := spelt(value)) > _EXCEL_CHARACTERS:
-            msg = f"Row {row} holds a text of {len(text):,} characters, too long for Excel. Write .csv instead."
-            raise InputError(msg)
-        sheet.write_string(row, place, text)
