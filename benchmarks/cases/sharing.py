@@ -110,7 +110,7 @@ def _bridge_cases(workload, study):
     yield Case(
         "r.to_r", Contender(lambda _: bk.r.to_r(logged)), {"rpy2": Contender(lambda _: _with_rpy2(logged))}, _same_assay
     )
-    # verify runs this very code, so it cannot be faster: the ratio shows what sending and comparing add.
+    # verify calls prcomp, dist and hclust too, and sends and compares besides.
     yield Case(
         "r.verify",
         Contender(lambda _: bk.r.verify(study)),

@@ -1,4 +1,4 @@
-"""On tiny studies, scaling leaves many values equal but for rounding. That is no difference; a wrong result still is."""
+"""On tiny studies, scaling leaves many values equal but for rounding. That is no difference; an error still is."""
 
 import warnings
 from contextlib import suppress

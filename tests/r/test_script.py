@@ -9,7 +9,8 @@ from sharing import HOSTILE, rscript
 from studies import align_signs, assert_close, counts, explore, snapshot
 
 import bulkit as bk
-from bulkit.r._script import _quoted, script_text
+from bulkit.r._literals import quoted
+from bulkit.r._script import script_text
 
 
 def results_of(adata, folder, r, **options):
@@ -85,7 +86,7 @@ def test_names_stay_names_in_any_locale(tmp_path, r):
 def test_quoted_text_reads_back_as_it_was(r):
     rng = np.random.default_rng(0)
     texts = [*HOSTILE, *("".join(rng.choice(list("\"'\\`\n\r\t{}#%Uuxé😀a0"), 12)) for _ in range(200))]
-    assert list(r(f"c({', '.join(map(_quoted, texts))})")) == texts
+    assert list(r(f"c({', '.join(map(quoted, texts))})")) == texts
 
 
 def test_writing_the_script_needs_no_r(tmp_path):
@@ -96,3 +97,14 @@ def test_writing_the_script_needs_no_r(tmp_path):
     subprocess.run([sys.executable, "-c", code, tmp_path], check=True, env=os.environ | {"PATH": ""})
     assert "step1 <- pp.cpm(" in (tmp_path / "analysis.R").read_text()
     assert str(tmp_path) not in (tmp_path / "analysis.R").read_text()
+
+
+def test_an_input_that_was_scaled_with_a_dropped_sample_is_pointed_out(tmp_path):
+    adata = counts(8, 40)
+    bk.pp.log2(adata)
+    bk.pp.zscore(adata)
+    adata = adata[1:].copy()
+    bk.r.script(adata, tmp_path)
+    bk.tl.pca(adata)
+    with pytest.warns(bk.BulkitWarning, match="X was made by 'pp.zscore'"):
+        bk.r.script(adata, tmp_path)

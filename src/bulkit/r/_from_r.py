@@ -11,6 +11,7 @@ from bulkit._core.declare import declare_scale
 from bulkit._core.errors import InputError, listing, require_choice
 from bulkit._core.messages import note
 from bulkit.r._objects import helpers, r_object, refusing
+from bulkit.tl._pca import pca_summary
 
 _NULLABLE = {"integer": "Int64", "logical": "boolean"}
 
@@ -111,21 +112,15 @@ def _store_tree(adata: AnnData, key: str, tree: dict[str, Any]) -> None:
 
 def _store_pca(adata: AnnData, key: str, pca: dict[str, Any]) -> None:
     scores, loadings, _ = slots.pca_slots(key)
-    sdev, total = pca["sdev"][: pca["scores"].shape[1]], float(pca["sdev"] @ pca["sdev"])
+    sdev, n_comps = pca["sdev"], pca["scores"].shape[1]
     shape = {"n_samples": adata.n_obs, "n_genes": len(pca["loadings"])}
+    params = {"zero_center": pca["center"] is not None, "scale": pca["scale"] is not None, **shape}
     adata.obsm[scores.key] = pca["scores"]
-    adata.uns[key] = {
-        "sdev": sdev,
-        "variance": sdev**2,
-        "variance_ratio": sdev**2 / total,
-        "total_variance": total,
-        "all_sdev": pca["sdev"],
-        "params": {"zero_center": pca["center"] is not None, "scale": pca["scale"] is not None, **shape},
-    }
+    adata.uns[key] = pca_summary(sdev, n_comps, float(sdev @ sdev), params)
     if pca["genes"] is None or not adata.var_names.is_unique or not len(pca["genes"]):
         return
     if ((rows := adata.var_names.get_indexer(pca["genes"])) >= 0).all():
-        weights, centering = np.zeros((adata.n_vars, len(sdev))), np.full((adata.n_vars, 2), np.nan)
+        weights, centering = np.zeros((adata.n_vars, n_comps)), np.full((adata.n_vars, 2), np.nan)
         weights[rows] = pca["loadings"]
         adata.varm[loadings.key] = weights
         if pca["center"] is not None:

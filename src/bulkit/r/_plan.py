@@ -31,6 +31,13 @@ class CannotRedoError(Exception):
     """A step cannot be redone; the message is the reason."""
 
 
+class NoMatrixError(CannotRedoError):
+    """R lacks the matrix that a step read, because an earlier step was not redone."""
+
+    def __init__(self) -> None:
+        super().__init__("the matrix that it read cannot be rebuilt")
+
+
 class Earlier(NamedTuple):
     """An argument that is what R made of an earlier step."""
 
@@ -69,9 +76,8 @@ class Plan:
         if history is None or extent is None or not history.steps:
             msg = f"There is nothing to {task}: no bulkit step has run on this study since it was read or joined."
             raise InputError(msg)
-        if len(history.steps) > MAX_STEPS or history.n_genes > sum(
-            len(s.fingerprint.extent.genes) for s in history.states
-        ):
+        genes_seen = sum(len(state.fingerprint.extent.genes) for state in history.states)
+        if len(history.steps) > MAX_STEPS or history.n_genes > genes_seen:
             msg = f"The history has over {MAX_STEPS:,} steps, or more genes than its matrices. Was it edited?"
             raise InputError(msg)
         self.adata, self.history, self.extent = adata, history, extent
@@ -168,8 +174,7 @@ class Plan:
         if origin is None or not needed.within(origin.extent).complete:
             origin = self.stored_origin(state, needed)
         if origin is None:
-            msg = "the kept input is gone or was altered" if state == 0 else "the matrix that it read cannot be rebuilt"
-            raise CannotRedoError(msg)
+            raise NoMatrixError if state else CannotRedoError("the kept input is gone or was altered")
         self.origins.setdefault(state, origin)
         return origin
 

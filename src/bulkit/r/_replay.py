@@ -9,7 +9,7 @@ from anndata import AnnData
 from bulkit._core.history import Record
 from bulkit._core.tags import Extent
 from bulkit.r._pieces import pieces
-from bulkit.r._plan import Call, CannotRedoError, Earlier, Origin, Plan
+from bulkit.r._plan import Call, CannotRedoError, Earlier, NoMatrixError, Origin, Plan
 from bulkit.r._session import Session
 
 
@@ -91,8 +91,7 @@ class Replay:
         known, values = self.matrices.get(origin.state, (None, None))
         if known is not origin:
             if origin.stored is None:
-                msg = "the matrix that it read cannot be rebuilt"
-                raise CannotRedoError(msg)
+                raise NoMatrixError
             values = self.session.run("x", x=self.plan.labelled(origin))
             self.matrices.setdefault(origin.state, (origin, values))
         if all(map(np.array_equal, extent, origin.extent)):

@@ -1,8 +1,7 @@
 """Writing the analysis as an R script. This needs neither R nor rpy2."""
 
-import math
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from anndata import AnnData
@@ -11,6 +10,8 @@ import bulkit
 from bulkit._core.shipped import R_FOLDER
 from bulkit._core.tags import Extent
 from bulkit.io.writing.atomic import PathLike, atomic_file
+from bulkit.io.writing.privacy import point_out_mixed_matrices
+from bulkit.r._literals import LONGEST_LITERAL, literal, quoted
 from bulkit.r._pieces import packages, pieces
 from bulkit.r._plan import Call, CannotRedoError, Earlier, Origin, Plan
 from bulkit.r._serialize import serialized
@@ -18,7 +19,6 @@ from bulkit.r._serialize import serialized
 SCRIPT, INPUT, RESULTS = "analysis.R", "analysis-input.rds", "analysis-results.rds"
 
 _WIDTH = 100
-_LONGEST_LITERAL = 70
 
 
 def script(adata: AnnData, folder: PathLike) -> Path:
@@ -44,6 +44,7 @@ def script(adata: AnnData, folder: PathLike) -> Path:
         If the study has no history.
     """
     writer, path = _Script(Plan(adata, "script")), Path(folder).expanduser() / SCRIPT
+    point_out_mixed_matrices(adata, writer.stored_layers())
     with atomic_file(path) as code, atomic_file(path.with_name(INPUT)) as data:
         code.write_text(writer.text(), encoding="utf-8")
         with data.open("wb") as file:
@@ -65,7 +66,7 @@ class _Variable(NamedTuple):
 
 
 class _Script:
-    """Every name in the code is ours. Text from the study enters it only through :func:`_quoted`."""
+    """Every name in the code is ours. Text from the study enters it only through :func:`quoted`."""
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
@@ -80,7 +81,7 @@ class _Script:
                 name = plan.history.steps[index].name
                 self.lines += [
                     "",
-                    f"# Step {index + 1}, {_quoted(name)}, cannot be redone: {_quoted(str(error))[1:-1]}.",
+                    f"# Step {index + 1}, {quoted(name)}, cannot be redone: {quoted(str(error))[1:-1]}.",
                 ]
         self.results = self._results()
 
@@ -108,14 +109,19 @@ class _Script:
             ]
         )
 
+    def stored_layers(self) -> list[str | None]:
+        """List the study's matrices (``None`` is ``X``) that go into the input, for steps that start from them."""
+        stored = [variable.origin.stored for variable in self.variables]
+        return [layer for layer, survey in self.plan.surveys.items() if any(survey.values is x for x in stored)]
+
     def _add_step(self, call: Call) -> None:
         step, record = f"step{call.index + 1}", call.record
         size = f"{len(call.extent.genes):,} genes and {len(call.extent.samples):,} samples"
-        caveat = f", {_quoted(call.source.caveat.removeprefix('checked '))[1:-1]}" if call.source.caveat else ""
+        caveat = f", {quoted(call.source.caveat.removeprefix('checked '))[1:-1]}" if call.source.caveat else ""
         self.lines += ["", f"# Step {call.index + 1}, on {size}{caveat}."]
         for name in (name for name in call.arguments if name in record.annotations):
             columns = np.atleast_1d(record.annotations[name].columns).tolist()
-            self.lines.append(f"# {name} is the annotation {', '.join(map(_quoted, columns))}.")
+            self.lines.append(f"# {name} is the annotation {', '.join(map(quoted, columns))}.")
         x = self._matrix(call.source, call.extent, step, record.details.get("genes_from_step"))
         if "[" in x:
             self.lines.append(f"x <- {x}")
@@ -163,8 +169,8 @@ class _Script:
     def _value(self, value: object, label: str) -> str:
         if isinstance(value, Earlier):
             return f"step{value.step + 1}"
-        written = _literal(value)
-        return written if written is not None and len(written) <= _LONGEST_LITERAL else self._stored(label, value)
+        written = literal(value)
+        return written if written is not None and len(written) <= LONGEST_LITERAL else self._stored(label, value)
 
     def _stored(self, name: str, value: object) -> str:
         self.input[name] = value
@@ -189,33 +195,3 @@ def _section(title: str) -> str:
 def _call(start: str, arguments: list[str]) -> str:
     line = f"{start}({', '.join(arguments)})"
     return line if len(line) <= _WIDTH else f"{start}(\n  " + ",\n  ".join(arguments) + "\n)"
-
-
-def _quoted(text: str) -> str:
-    """Write an R string in printable ASCII, which means the same in every locale and cannot end early."""
-
-    def escaped(character: str) -> str:
-        code = ord(character)
-        if character in '"\\':
-            return f"\\{character}"
-        unusable = code == 0 or 0xD800 <= code <= 0xDFFF
-        return character if 32 <= code < 127 else f"\\U{{{0xFFFD if unusable else code:x}}}"
-
-    return '"' + "".join(map(escaped, text)) + '"'
-
-
-def _literal(value: Any) -> str | None:
-    """Write a scalar, or a short list of them, as R code; ``None`` for anything else."""
-    if value is None:
-        return "NULL"
-    if isinstance(value, bool):
-        return str(value).upper()
-    if isinstance(value, str):
-        return _quoted(value)
-    if isinstance(value, float) and not math.isfinite(value):
-        return "NaN" if math.isnan(value) else "Inf" if value > 0 else "-Inf"
-    if isinstance(value, int | float):
-        return repr(value)
-    if isinstance(value, list) and len(value) < _LONGEST_LITERAL and set(map(type, value)) in ({str}, {int}, {bool}):
-        return f"c({', '.join(str(_literal(item)) for item in value)})"
-    return None

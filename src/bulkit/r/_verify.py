@@ -13,7 +13,7 @@ from bulkit._core.slots import Slot
 from bulkit._core.types import Matrix
 from bulkit.r._checks import check_for
 from bulkit.r._differences import compare_matrices
-from bulkit.r._plan import Call, CannotRedoError, Origin, Plan
+from bulkit.r._plan import Call, CannotRedoError, NoMatrixError, Origin, Plan
 from bulkit.r._replay import Redone, Replay
 from bulkit.r._rounding import rounding_decides, undecided
 from bulkit.r._session import RError, Session
@@ -122,7 +122,7 @@ class _Verifier:
             self.replay.keep(call, redone)
         except (CannotRedoError, RError, RUnavailableError) as error:
             # The first failure explains the matrices after it.
-            reason = self.why_not.get(record.source, str(error)) if "be rebuilt" in str(error) else str(error)
+            reason = self.why_not.get(record.source, str(error)) if isinstance(error, NoMatrixError) else str(error)
             self.why_not[record.output] = reason if record.source in self.why_not else f"{record.name}: {reason}"
             left = [str(record.results[role]) for role in self.plan.current_roles(index)]
             left += ["genes kept"] * (record.kept_genes is not None)

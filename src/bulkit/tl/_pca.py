@@ -65,16 +65,9 @@ def pca(
     spread = np.sqrt(moments.variance) if scale else None
     components = principal_components(standardize(step.values, moments.mean, spread), n_comps)
 
-    sdev = components.sdev[:n_comps].copy()
     total_variance = float(n_genes if scale else moments.variance.sum())
-    summary = {
-        "sdev": sdev,
-        "variance": sdev**2,
-        "variance_ratio": sdev**2 / total_variance,
-        "total_variance": total_variance,
-        "all_sdev": components.sdev,
-        "params": {"zero_center": True, "scale": bool(scale), "n_samples": n_samples, "n_genes": n_genes},
-    }
+    params = {"zero_center": True, "scale": bool(scale), "n_samples": n_samples, "n_genes": n_genes}
+    summary = pca_summary(components.sdev, n_comps, total_variance, params)
     centering = np.column_stack([moments.mean, np.ones(n_genes) if spread is None else spread])
     scores_slot, loadings_slot, summary_slot = pca_slots(key_added)
     step.commit(
@@ -85,6 +78,19 @@ def pca(
             "summary": (summary_slot, summary),
         }
     )
+
+
+def pca_summary(all_sdev: Floats, n_comps: int, total_variance: float, params: dict[str, int]) -> dict[str, object]:
+    """Lay out what ``uns`` holds of a PCA that keeps the first ``n_comps`` components."""
+    sdev = all_sdev[:n_comps].copy()
+    return {
+        "sdev": sdev,
+        "variance": sdev**2,
+        "variance_ratio": sdev**2 / total_variance,
+        "total_variance": total_variance,
+        "all_sdev": all_sdev,
+        "params": params,
+    }
 
 
 def _require_variation(step: Step, variance: Floats, *, scale: bool) -> None:

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from bulkit.r._checks.tl_pca import TIED
 from bulkit.r._differences import compare_values
 from bulkit.r._replay import Redone
 from bulkit.r._verification import Finding
-
-_TIED = 1e-5  # of the first component's standard deviation
 
 
 def compare(redone: Redone) -> Iterator[Finding]:
@@ -17,7 +16,7 @@ def compare(redone: Redone) -> Iterator[Finding]:
         return
     name, ours = str(redone.record.results["associations"]), redone.stored("associations")
     expected, sdev = redone.from_r("associations"), redone.from_r("sdev")
-    tied = (-np.diff(sdev[: redone.record.parameters["n_comps"] + 1]) <= _TIED * sdev[0]).any()
+    tied = (-np.diff(sdev[: redone.record.parameters["n_comps"] + 1]) <= TIED * sdev[0]).any()
     for finding in compare_values(name, ours, {"tests": expected["tests"]}):
         excused = tied and finding.status == "differs"
         yield Finding(finding.result, "not checked", reason="its components are tied") if excused else finding

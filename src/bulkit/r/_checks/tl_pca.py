@@ -10,7 +10,7 @@ from bulkit.r._replay import Redone
 from bulkit.r._verification import Finding
 
 # Both are shares of the first component's standard deviation.
-_TIED = 1e-5
+TIED = 1e-5
 _NOISE = 1e-6
 
 
@@ -18,7 +18,7 @@ def rotation_onto(ours: Floats, theirs: Floats, sdev: Floats) -> Floats:
     """Find the signs, and the rotations among tied components, that bring R's columns closest to ours."""
     ours = np.where(np.isfinite(ours), ours, 0)
     rotation = np.zeros((theirs.shape[1], ours.shape[1]))
-    group_starts = np.flatnonzero(-np.diff(sdev[: theirs.shape[1]]) > _TIED * sdev[0]) + 1
+    group_starts = np.flatnonzero(-np.diff(sdev[: theirs.shape[1]]) > TIED * sdev[0]) + 1
     for group in np.split(np.arange(theirs.shape[1]), group_starts):
         if (kept := group[group < ours.shape[1]]).size:
             left, _, right = np.linalg.svd(theirs[:, group].T @ ours[:, kept], full_matrices=False)
@@ -43,7 +43,7 @@ def compare(redone: Redone) -> Iterator[Finding]:
     names = {role: str(slot) for role, slot in redone.record.results.items()}
     sdev, n_comps = redone.from_r("sdev"), redone.record.parameters["n_comps"]
     # Beyond the last component that is tied with one of ours, R's columns are not needed.
-    width = n_comps + np.argmax(np.append(-np.diff(sdev[n_comps - 1 :]) > _TIED * sdev[0], True))
+    width = n_comps + np.argmax(np.append(-np.diff(sdev[n_comps - 1 :]) > TIED * sdev[0], True))
 
     def leading(role: str) -> Floats:
         code = "outcome[[role]][, seq_len(width), drop = FALSE]"

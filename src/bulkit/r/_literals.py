@@ -1,0 +1,36 @@
+"""Values as R code that can only ever be data."""
+
+import math
+from typing import Any
+
+LONGEST_LITERAL = 70
+
+
+def quoted(text: str) -> str:
+    """Write an R string in printable ASCII, which means the same in every locale and cannot end early."""
+
+    def escaped(character: str) -> str:
+        code = ord(character)
+        if character in '"\\':
+            return f"\\{character}"
+        unusable = code == 0 or 0xD800 <= code <= 0xDFFF
+        return character if 32 <= code < 127 else f"\\U{{{0xFFFD if unusable else code:x}}}"
+
+    return '"' + "".join(map(escaped, text)) + '"'
+
+
+def literal(value: Any) -> str | None:
+    """Write a scalar, or a short list of them, as R code; ``None`` for anything else."""
+    if value is None:
+        return "NULL"
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, str):
+        return quoted(value)
+    if isinstance(value, float) and not math.isfinite(value):
+        return "NaN" if math.isnan(value) else "Inf" if value > 0 else "-Inf"
+    if isinstance(value, int | float):
+        return repr(value)
+    if isinstance(value, list) and len(value) < LONGEST_LITERAL and set(map(type, value)) in ({str}, {int}, {bool}):
+        return f"c({', '.join(str(literal(item)) for item in value)})"
+    return None
