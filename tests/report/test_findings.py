@@ -45,6 +45,14 @@ def test_groups_that_do_not_differ_are_said_not_to():
     assert "cannot be checked" in found["Labels"].sentence
 
 
+def test_a_point_past_the_limit_that_is_no_outlier_is_explained():
+    adata = in_batches("a" + "b" * 11 + "ab" * 6)
+    adata.X[12:] = np.rint(adata.X[12:] * 2 ** np.random.default_rng(0).normal(0, 0.7, adata.n_vars))
+    finding = by_topic(explore(adata))["Outliers"]
+    assert finding.sentence == "No sample is an outlier."
+    assert any(text.startswith("sample01 is past the limit only for lack") for text in finding.details)
+
+
 def test_a_swap_is_named():
     adata = simulated()
     adata.obs.loc[["sample02", "sample09"], "condition"] = ["treated", "control"]

@@ -15,8 +15,6 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import MaxNLocator
 
-from bulkit._core.types import Floats
-
 _PAD_INCHES = 0.05
 _SETTLED = 0.25  # After a larger change in size, a label may stand out past the end of its axis.
 
@@ -54,8 +52,8 @@ class PanelFigure(Figure):
         if (outer := ax.get_tightbbox(renderer, for_layout_only=True)) is None:
             return 0.0
         inner, pad = ax.bbox.frozen(), _PAD_INCHES * self.dpi
-        low: Floats = inner.min - outer.min + pad
-        size = self.bbox.size - low - (outer.max - inner.max + pad)
+        low = np.subtract(inner.min, outer.min) + pad
+        size = self.bbox.size - low - (np.subtract(outer.max, inner.max) + pad)
         if (size <= 0).any():
             return 0.0
         ax.set_position((*low / self.bbox.size, *size / self.bbox.size))

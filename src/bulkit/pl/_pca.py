@@ -67,6 +67,7 @@ def pca(
     samples.scatter(ax, *points.T)
     ax.margins(0.1 if named.any() else 0.06)
     ax.set(xlabel=x_label, ylabel=y_label)
+    ax.locator_params(nbins=4)  # Scores have no unit, so a few ticks are enough.
     label_points(ax, points[named], adata.obs_names[named], avoid=points)
     samples.explain(ax, points=True)
     if shapes is not None:

@@ -42,15 +42,23 @@ def profiles(x: Matrix, library_sizes: Floats | None, *, take_log: bool) -> Floa
     factors = np.ones(x.shape[0])
     if library_sizes is not None and (counted := library_sizes > 0).any():
         factors[counted] = np.median(library_sizes[counted]) / library_sizes[counted]
-    scaled = x if library_sizes is None else blocks.transform(np.multiply, x, by_sample=[factors], keeps_zeros=True)
-    level = np.nan_to_num(gene_moments(scaled).mean, nan=-np.inf, neginf=-np.inf)
+
+    def mean_level(block: Floats, _: slice) -> Floats:
+        totals, counts = factors @ block, np.full(block.shape[1], len(block))
+        if np.isnan(totals).any():
+            present = ~np.isnan(block)
+            totals, counts = factors @ np.where(present, block, 0), present.sum(axis=0)
+        return np.where(counts > 0, totals / np.maximum(counts, 1), -np.inf)
+
+    def comparable(values: Floats, factor: Floats) -> Floats:
+        return np.log2(np.maximum(values * factor, 0) + 1) if take_log else values * factor
+
+    level = blocks.per_gene(mean_level, x)
     cut = np.sort(level)[-min(MOST_GENES, len(level))]
     if library_sizes is not None and np.count_nonzero(level >= _WELL_COUNTED) >= _FEWEST_GENES:
         cut = max(cut, _WELL_COUNTED)
-    chosen = blocks.take_genes(scaled, level >= cut - _ROUNDING * abs(cut))
-    if take_log:
-        chosen = blocks.transform(lambda values: np.log2(np.maximum(values, 0) + 1), chosen)
-    return blocks.as_floats(chosen)
+    chosen = blocks.take_genes(x, level >= cut - _ROUNDING * abs(cut))
+    return blocks.as_floats(blocks.transform(comparable, chosen, by_sample=[factors]))
 
 
 def correlation_distances(values: Floats, *, complete: bool) -> Floats:
@@ -103,7 +111,7 @@ def outliers(between: Floats) -> Outliers:
     limit = min(_limit(distance, _FAR), _ALWAYS_FAR)
     far = distance > limit
     sound = np.flatnonzero(~far)
-    for sample in np.flatnonzero(far):
+    for sample in np.flatnonzero(far).tolist():
         if n < _SMALL_STUDY:
             # The only replicate of a bad sample is far from all as well, but little of that distance is its own.
             rest = np.delete(np.arange(n), sample)

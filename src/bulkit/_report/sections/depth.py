@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 
 from bulkit import get
 from bulkit._core.scale import LOG_BASES
@@ -13,6 +12,7 @@ from bulkit._report.sections.samples import MOST_EXPLAINED, per_sample
 from bulkit._report.study import Study
 from bulkit._report.wording import agreeing, percent, subject
 from bulkit.stats.sample_quality import FEW_READS
+from bulkit.stats.spread import column_quantiles
 
 _GENES_FOR_QUANTILES = 5000
 
@@ -56,8 +56,7 @@ def _compare_distributions(finding: Finding, study: Study) -> None:
         return
     n_genes = study.adata.n_vars
     values = shown.of_genes(np.arange(0, n_genes, max(1, n_genes // _GENES_FOR_QUANTILES)))
-    marks = [0.05, 0.25, 0.5, 0.75, 0.95]
-    quantiles = pd.DataFrame(values.T).quantile(marks).to_numpy()
+    quantiles = column_quantiles(values.T, [0.05, 0.25, 0.5, 0.75, 0.95])
     low, high = np.nanmin(quantiles[2]), np.nanmax(quantiles[2])
     finding.sentence = "The samples' overall levels are alike."
     finding.details.append(f"The samples' medians run from {low:.3g} to {high:.3g} ({shown.label}).")
