@@ -10,7 +10,14 @@ pp.remove_batch <- function(x, batch, keep = NULL, method = "linear", as_groups 
     if (length(unique(column)) > 1) design <- cbind(design, model.matrix(~column)[, -1])
   }
   list(x = switch(method,
-    linear = limma::removeBatchEffect(x, batch, design = design),
+    linear = {
+      corrected <- limma::removeBatchEffect(x, batch, design = design)
+      # Of a gene that the batches explain entirely only rounding errors are left, which scaling would blow up.
+      top <- function(values) do.call(pmax, c(unname(as.data.frame(values)), na.rm = TRUE))
+      explained <- which(top(corrected) + top(-corrected) <= 1e-12 * top(abs(x - corrected)))
+      corrected[explained, ] <- top(corrected)[explained] + 0 * corrected[explained, ]
+      corrected
+    },
     combat = {
       # A gene that the model fits exactly has only rounding errors to standardize by.
       residuals <- qr.resid(qr(cbind(design, model.matrix(~batch)[, -1])), t(x))

@@ -106,3 +106,22 @@ def test_r_confirms_numbered_conditions_and_a_gene_that_they_explain(method):
 
     assert_close(adata.X[:, 0], numbers * 0.7)
     assert bk.r.verify(adata).ok
+
+
+@pytest.mark.parametrize("rescale", [bk.pp.zscore, bk.pp.minmax])
+@pytest.mark.parametrize("gaps", [False, True])
+@pytest.mark.r
+def test_a_gene_that_the_batches_explain_leaves_no_rounding_to_blow_up(rescale, gaps):
+    adata = study(run=np.repeat([1, 2, 3], 4))
+    adata = AnnData(adata.X, adata.obs)
+    shifts = np.random.default_rng(1).normal(size=(3, 50))
+    adata.X[:, :50] = (shifts - shifts.mean(axis=0))[adata.obs["run"] - 1]
+    if gaps:
+        adata.X[0, :25] = np.nan
+    missing = np.isnan(adata.X)
+    bk.pp.set_scale(adata, "log2")
+    bk.pp.remove_batch(adata, "run", keep="treated")
+    rescale(adata)
+    assert_close(adata.X[:, :50], np.where(missing, np.nan, 0)[:, :50])
+    assert (np.ptp(adata.X[:, 50:], axis=0) > 0.99).all()
+    assert bk.r.verify(adata).ok
