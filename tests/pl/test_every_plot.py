@@ -115,6 +115,15 @@ def test_odd_matrices_are_drawn_or_refused(name, form):
     assert len(plt.get_fignums()) == (0 if refused else 1)
 
 
+def test_one_logged_gene_is_refused_only_for_its_own_infinities():
+    adata = small(lambda x: np.log2(x + 1))
+    bk.pp.set_scale(adata, "log2")
+    adata.X[0, 1] = -np.inf
+    np.testing.assert_array_equal(drawn.points(bk.pl.gene(adata, "0", "$g$"))[0][:, 1], adata.X[:, 0])
+    with pytest.raises(bk.InputError, match="infinite"):
+        bk.pl.gene(adata, "1", "$g$")
+
+
 @pytest.mark.parametrize("name", MATRIX_PLOTS)
 def test_the_picture_does_not_depend_on_how_values_are_held(name):
     def pixels(hold):

@@ -19,6 +19,7 @@ from bulkit.pl._text import literal, name_ticks
 from bulkit.pl._theme import ACCENT, MOST_VECTOR_SHAPES, SEQUENTIAL, bars, count_ticks
 
 MARKERS = ("o", "^", "s", "D", "v", "P", "X", "*")
+_MOST_WITH_RIMS = 300  # points; on smaller ones a rim is too thin to see, and slow to draw
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,8 @@ class Coloring:
     def scatter(self, ax: Axes, x: Floats, y: Floats, **style: Any) -> None:
         """Draw a point per sample, smaller the more there are. No group is drawn over all the others."""
         area = float(np.clip(260 / np.sqrt(len(x)), 8, 48))
-        style = {"s": area, "edgecolors": "white", "linewidths": area / 90, "zorder": 3, **style}
+        rim = area / 90 if len(x) <= _MOST_WITH_RIMS else 0
+        style = {"s": area, "edgecolors": "white", "linewidths": rim, "zorder": 3, **style}
         for shape in np.unique(self.shapes):
             own, marker = self.shapes == shape, MARKERS[shape % len(MARKERS)]
             ax.scatter(

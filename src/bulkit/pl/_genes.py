@@ -121,8 +121,9 @@ def gene(
     """
     position = gene_position(adata, gene, gene_symbols)
     found, samples = groups(adata, groupby), coloring(adata, color or groupby, grouped=color in {None, groupby})
-    shown = shown_values(adata, layer, log, per_million=True)
-    values = shown.of_genes(np.array([position]))[:, 0]
+    column = np.array([position])
+    shown = shown_values(adata, layer, log, per_million=True, only=column)
+    values = shown.of_genes(column)[:, 0]
 
     ax = panel(ax, float(np.clip(1.2 + 0.6 * len(found.labels), 2.6, 7.6)), 3.0)
     x = found.codes.astype(float)

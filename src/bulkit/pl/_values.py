@@ -64,11 +64,23 @@ def z_scores(values: Floats) -> Floats:
     return scores
 
 
-def shown_values(adata: AnnData, layer: str | None, log: bool | None = None, *, per_million: bool = False) -> Shown:
-    """Read a matrix for display. Unlogged values get log2(x + 1) by default, and counts may first become CPM."""
+def shown_values(
+    adata: AnnData,
+    layer: str | None,
+    log: bool | None = None,
+    *,
+    per_million: bool = False,
+    only: Integers | None = None,
+) -> Shown:
+    """Read a matrix for display. Unlogged values get log2(x + 1) by default, and counts may first become CPM.
+
+    Logged values are shown as they are, so of those it is enough to check the ``only`` genes that will be drawn.
+    """
     source = find_source(adata, layer)
     survey, unit = source.survey, _unit(source)
-    _require_drawable(survey)
+    partly = only is not None and source.scale in LOG_BASES
+    if not partly or np.isinf(blocks.as_floats(blocks.take_genes(survey.values, np.asarray(only)))).any():
+        _require_drawable(survey)
     if log and (source.scale in LOG_BASES or survey.lowest < 0):
         msg = "Cannot take logs of values that are negative or already logged. Leave out `log=True`."
         raise InputError(msg)
@@ -77,7 +89,7 @@ def shown_values(adata: AnnData, layer: str | None, log: bool | None = None, *, 
         multipliers, unit = 1e6 / np.maximum(library_totals(adata, layer), 1), "CPM"
     if log is None:
         wide = source.scale in {"linear", "unknown"} and survey.highest > LARGEST_LOG
-        log = survey.lowest >= 0 and (wide or source.scale == "counts")
+        log = (wide or source.scale == "counts") and survey.lowest >= 0
     label = f"log₂({unit if unit == 'CPM' else unit.lower()} + 1)" if log else unit
     return Shown(survey.values, survey, label, log, multipliers)
 
