@@ -70,7 +70,10 @@ def _values(adata: AnnData, layer: str | None) -> Matrix:
 def _write_genes(file: IO[bytes], labels: list[pl.Series], values: Matrix, separator: str, missing: str) -> None:
     # The first sample alone nearly always shows that there are fractions.
     whole = values.dtype.kind != "f" or all(blocks.per_sample(_is_whole, part).all() for part in (values[:1], values))
-    for genes in blocks.spans(values.shape[1], max(1, _CELLS_PER_WRITE // values.shape[0])):
+    # What polars reads in place goes in one piece, which keeps its threads busy. The rest is copied part by part.
+    in_place = not whole and isinstance(values, np.ndarray) and values.dtype == np.float64 and values.flags.c_contiguous
+    step = values.shape[1] if in_place else max(1, _CELLS_PER_WRITE // values.shape[0])
+    for genes in blocks.spans(values.shape[1], step):
         samples = [pl.Series(sample, nan_to_null=True) for sample in blocks.as_floats(values[:, genes])]
         cells = [sample.cast(pl.Int64) for sample in samples] if whole else samples
         tables.write_rows(file, [*(label[genes] for label in labels), *cells], separator, missing)
