@@ -1,5 +1,6 @@
 # Python, R and rpy2 for conda users: `conda env create -f environment.yml`.
-# conda-forge has no Bioconductor; steps that verify with edgeR, limma or sva need BiocManager::install.
+# conda-forge has no Bioconductor. To verify rankings, normalization factors and batch removal too, as the demo needs,
+# run `BiocManager::install(c("edgeR", "sva"))` in its R.
 name: bulkit
 channels:
   - conda-forge
@@ -8,6 +9,7 @@ dependencies:
   - python>=3.11
   - r-base
   - r-biocmanager
+  - r-e1071
   - rpy2>=3.6
   - pip
   - pip:
