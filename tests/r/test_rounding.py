@@ -44,6 +44,7 @@ def after(names, n_samples, seed):
         ("cdf cdf quantiles quantiles", 6, 2219),
         ("cdf zscore wilcoxon minmax", 4, 2554),
         ("cdf zscore batch minmax", 4, 2418),
+        ("cdf zscore batch cdf", 6, 4964),
         ("cdf zscore batch minmax qc", 4, 1084),
     ],
 )
