@@ -25,21 +25,29 @@ def static_report(adata: AnnData, path: Path) -> None:
     import matplotlib.pyplot as plt
     import scanpy as sc
 
-    ranking = sc.get.rank_genes_groups_df(adata, adata.uns["rank_genes_groups"]["names"].dtype.names[0])
-    figure, axes = plt.subplots(3, 3, figsize=(15, 12))
+    def picture(figure: plt.Figure) -> str:
+        figure.savefig(image := io.BytesIO(), format="png")
+        plt.close(figure)
+        return f'<img src="data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}">'
+
+    figure, axes = plt.subplots(2, 3, figsize=(15, 8))
     for ax, color in zip(axes[0], ["condition", "batch"], strict=False):
         sc.pl.pca(adata, color=color, ax=ax, show=False)
     qc = adata.obsm["sample_qc"]
     axes[0, 2].plot(adata.uns["pca"]["variance_ratio"], "o")
     for ax, column in zip(axes[1], ["distance", "label_position", "library_size"], strict=True):
         ax.plot(qc[column].to_numpy(), "o")
-    axes[2, 0].plot(ranking["logfoldchanges"], -np.log10(ranking["pvals"].clip(lower=1e-300)), ".")
-    axes[2, 1].hist(ranking["pvals"].dropna(), bins=20)
-    axes[2, 2].imshow(adata[:, ranking["names"][:30]].to_df().T, aspect="auto")
-    figure.savefig(image := io.BytesIO(), format="png")
-    plt.close(figure)
-    picture = f'<img src="data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}">'
-    path.write_text(picture + qc.to_html() + ranking.head(1000).to_html())
+    parts, groups = [picture(figure), qc.to_html()], adata.uns["rank_genes_groups"]["names"].dtype.names
+    for group in groups:
+        ranking = sc.get.rank_genes_groups_df(adata, group)
+        # Like ours, it leaves out the heatmaps where comparisons are many.
+        figure, axes = plt.subplots(1, panels := 3 if len(groups) == 1 else 2, figsize=(5 * panels, 4))
+        axes[0].plot(ranking["logfoldchanges"], -np.log10(ranking["pvals"].clip(lower=1e-300)), ".")
+        axes[1].hist(ranking["pvals"].dropna(), bins=20)
+        for ax in axes[2:]:
+            ax.imshow(adata[:, ranking["names"][:30]].to_df().T, aspect="auto")
+        parts += [picture(figure), ranking.head(1000 // len(groups)).to_html()]
+    path.write_text("".join(parts))
 
 
 def cases(workload: Workload) -> Iterator[Case]:

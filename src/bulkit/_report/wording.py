@@ -70,8 +70,8 @@ def table(caption: str, columns: Mapping[str, tuple[Any, Format]], *, shown: int
     """Make a table from each heading's values and their format; ``None`` marks text. Empty columns are left out."""
     header, cells, numeric = [], [], []
     for heading, (values, style) in columns.items():
-        column = pd.Series(values).array
-        if (present := ~np.asarray(column.isna())).any():
+        column = pd.Series(pd.Series(values).array)
+        if (present := column.notna().to_numpy()).any():
             write = style.format if isinstance(style, str) else style or str
             texts = np.full(len(column), "", dtype=object)
             texts[present] = list(map(write, column[present].tolist()))

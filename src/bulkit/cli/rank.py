@@ -131,7 +131,8 @@ def _table(adata: "AnnData", label: str) -> "pd.DataFrame":
 def _write(tables: dict[str, "pd.DataFrame"], out: Path) -> None:
     import pandas as pd
 
-    from bulkit.io.writing.tables import write_table, write_workbook
+    from bulkit.io.writing.tables import write_table
+    from bulkit.io.writing.workbooks import write_workbook
 
     if out.suffix.lower() == ".xlsx":
         write_workbook(tables, out)

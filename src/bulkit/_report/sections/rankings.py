@@ -21,6 +21,7 @@ from bulkit.pl._values import z_scores
 # Shared among all comparisons, to keep the file small enough to mail.
 _ROWS, _POINTS, _CELLS = 20_000, 12_000, 120_000
 _MOST_OPEN = 3
+_FINEST_GRID = 400
 HEATMAP_GENES = 30
 
 
@@ -63,7 +64,7 @@ def _sides(ranking: pd.DataFrame) -> tuple[str, str]:
 
 
 def _changed(ranking: pd.DataFrame) -> tuple[int, int]:
-    scores = ranking.loc[ranking["padj"] < SIGNIFICANT, "score"]
+    scores = ranking["score"].to_numpy()[ranking["padj"].to_numpy() < SIGNIFICANT]
     return int((scores > 0).sum()), int((scores < 0).sum())
 
 
@@ -186,10 +187,13 @@ def _volcano(ranking: pd.DataFrame, names: pd.Index, budget: int) -> Figure:
 def _one_per_spot(x: np.ndarray, y: np.ndarray, budget: int) -> Integers:
     """Keep the first point in each cell of the finest grid that stays within the budget."""
     kept = usable = np.flatnonzero(np.isfinite(x) & np.isfinite(y))
-    cells = 400.0
-    while len(kept) > max(budget, 100):
-        across, up = (np.rint(side[usable] / (np.ptp(side[usable]) or 1) * cells) for side in (x, y))
-        kept = usable[np.sort(np.unique(across + 1j * up, return_index=True)[1])]
+    if len(kept) <= (budget := max(budget, 100)):
+        return kept
+    across, up = ((side - side.min()) / (np.ptp(side) or 1) for side in (x[usable], y[usable]))
+    cells = float(_FINEST_GRID)
+    while len(kept) > budget:
+        spots = (across * cells).astype(np.intp) * (_FINEST_GRID + 1) + (up * cells).astype(np.intp)
+        kept = usable[~pd.Index(spots).duplicated()]
         cells /= 1.25
     return kept
 
