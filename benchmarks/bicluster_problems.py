@@ -13,6 +13,7 @@ import pandas as pd
 from bulkit.biclust.result import Bicluster
 
 DATA = Path(os.environ.get("BULKIT_TEST_DATA", "."))
+CANCER_SETS = Path(os.environ.get("BULKIT_CANCER_SETS", DATA / "biclustering/cancer"))
 
 
 @cache
@@ -25,7 +26,7 @@ def prostate():
 def cancer_sets():
     """Give the log-scale matrix and the classes of each set of de Souto et al. (2008)."""
     sets = {}
-    for path in sorted((DATA / "biclustering/cancer").glob("*.txt")):
+    for path in sorted(CANCER_SETS.glob("*.txt")):
         table = pd.read_csv(path, sep="\t", header=None, index_col=0, dtype=str)
         values = table.iloc[1:].to_numpy(float).T
         sets[path.stem] = (np.log2(values) if values.min() > 0 else values, table.iloc[0].to_numpy())
@@ -121,6 +122,14 @@ OTHER_DESIGNS = {
     "subtypes in counts": subtypes,
 }
 
+
+def log_counts(rng, shape=(100, 500), depths=0.3, divided=False):
+    """Mostly weak genes, unfiltered. Divided by the depth, they are the CPM of a library of 20,000 such genes."""
+    means = rng.lognormal(2, 2, shape[1]) * rng.lognormal(0, depths, (shape[0], 1))
+    counts = rng.poisson(means * rng.gamma(8, 1 / 8, shape))
+    return np.log2(1 + (50 * counts / counts.mean(axis=1, keepdims=True) if divided else counts))
+
+
 NULLS = {
     "Gaussian": lambda rng: rng.normal(size=(100, 500)),
     "heavy-tailed": lambda rng: rng.standard_t(3, (100, 500)),
@@ -130,9 +139,15 @@ NULLS = {
         rng.normal(0, rng.lognormal(0, 0.7, 500), (100, 500)) + rng.normal(size=(100, 1))
     ),
     "unequal samples": lambda rng: rng.normal(0, rng.lognormal(0, 0.3, (100, 1)), (100, 500)),
-    "log counts, unequal depth": lambda rng: np.log2(
-        1 + rng.poisson(rng.lognormal(2, 2, 500) * rng.lognormal(0, 0.3, (100, 1)) * rng.gamma(8, 1 / 8, (100, 500)))
+    "four noisy samples": lambda rng: rng.normal(size=(100, 500)) * np.repeat([3, 1], [4, 96])[:, None],
+    "unequal contrast": lambda rng: (
+        rng.normal(rng.normal(0, 2, 500), 0.3, (100, 500)) * rng.lognormal(0, 0.1, (100, 1))
     ),
+    "technical duplicates": lambda rng: rng.normal(rng.normal(size=(50, 500)).repeat(2, axis=0), 0.3),
+    "log counts, unequal depth": log_counts,
+    "log counts, very unequal depth": partial(log_counts, depths=0.7),
+    "log CPM, very unequal depth": partial(log_counts, depths=0.7, divided=True),
+    "log CPM, 8 samples": partial(log_counts, shape=(8, 5000), divided=True),
     "shuffled prostate": lambda rng: shuffled(rng, prostate()),
     "shuffled cancer sets": lambda rng: shuffled(rng, list(cancer_sets().values())[rng.integers(8)][0], 2000),
 }

@@ -3,7 +3,7 @@
     BULKIT_TEST_DATA=… python benchmarks/bicluster_quality.py [planted designs nulls cancer methods] [--seeds N]
 
 The seeds start at 1,000; the method was developed on seeds below 10. ``methods`` includes R's biclust if
-``bicluster_peers.py`` finds it.
+``bicluster_peers.py`` finds it. BULKIT_CANCER_SETS names a folder of other sets for ``cancer``.
 """
 
 import argparse
@@ -81,7 +81,7 @@ def nulls_table(_):
 def cancer_table(seeds):
     heading("Set", "Class score", "Range over seeds")
     table = {
-        name: [problems.class_score(classes, find_biclusters(values, seed=seed)) for seed in seeds]
+        name: [problems.class_score(classes, find_biclusters(values, rng=seed)) for seed in seeds]
         for name, (values, classes) in problems.cancer_sets().items()
     }
     for name, found in (table | {"mean": np.mean(list(table.values()), axis=0)}).items():

@@ -17,10 +17,9 @@ from bicluster_problems import DATA
 from bicluster_quality import heading, row
 
 import bulkit as bk
-from bulkit.biclust import voting
+from bulkit.biclust import sweep, voting
 from bulkit.biclust.methods import METHODS
 from bulkit.get._symbols import symbols_of
-from bulkit.tl._vote import default_settings
 
 TOP, RANDOM_SETS = 10, 199
 CONTROL = "HALLMARK_MYOGENESIS"  # smooth muscle, of which prostate samples hold more or less
@@ -52,7 +51,9 @@ def mean_auc(score, members, splits, rng):
 
 def voter(values, method, columns):
     """Sweep once, and give a function from the genes that rank to each gene's votes (those of its best probe)."""
-    found = [one for run in voting.sweep(values, default_settings(values, method)) for one in run]
+    fixed = sweep.Settings(method)
+    runs = sweep.run_all(values, sweep.combinations(values, sweep.default_grid(values, fixed), fixed))
+    found = [one for run in runs for one in run]
     holds = np.array([np.isin(np.arange(values.shape[1]), one.genes) for one in found])
     probes, starts = np.concatenate(columns), np.cumsum([0, *map(len, columns[:-1])])
     holds_gene = np.logical_or.reduceat(holds[:, probes], starts, axis=1)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import bulkit as bk
+from bulkit.biclust.background import standardize
 from bulkit.biclust.methods import find_biclusters
 from bulkit.biclust.planting import SCENARIOS
 from bulkit.biclust.result import Bicluster, distinct, from_masks, jaccard, recovery, relevance
@@ -61,12 +62,28 @@ def test_two_tissues_are_each_reported_with_their_markers():
     rng = np.random.default_rng(0)
     values = rng.normal(size=(60, 600)) + rng.normal(size=(60, 8)) @ rng.normal(0, 0.25, (8, 600))
     values[:20, :120] += np.repeat([3, -3], 60)
-    first, second = find_biclusters(values)[:2]
+    first, second = sorted(find_biclusters(values)[:2], key=lambda one: len(one.samples))
     assert jaccard(first, block((0, 20), (0, 60))) > 0.8
     assert jaccard(second, block((20, 60), (60, 120))) > 0.8
 
 
+def log_counts(rng, shape, depths, *, divided):
+    """Draw counts of mostly weak genes that differ in nothing but their sample's depth."""
+    means = rng.lognormal(2, 2, shape[1]) * rng.lognormal(0, depths, (shape[0], 1))
+    counts = rng.poisson(means * rng.gamma(8, 1 / 8, shape))
+    return np.log2(1 + (50 * counts / counts.mean(axis=1, keepdims=True) if divided else counts))
+
+
 NULLS = {
+    "unequal_depth": lambda rng: log_counts(rng, (40, 1000), 0.7, divided=False),
+    "unequal_depth_in_cpm": lambda rng: log_counts(rng, (40, 1000), 0.7, divided=True),
+    "small_counts_in_few_samples": lambda rng: log_counts(rng, (8, 5000), 0.3, divided=True),
+    "unequal_contrast": lambda rng: rng.normal(rng.normal(0, 2, 500), 0.3, (40, 500)) * rng.lognormal(0, 0.1, (40, 1)),
+    "a_few_noisy_samples": lambda rng: rng.normal(size=(40, 500)) * np.repeat([3, 1], [4, 36])[:, None],
+    "one_sample_thrice": lambda rng: rng.normal(size=(40, 300))[[0, 0, *range(40)]],
+    "every_sample_twice": lambda rng: rng.normal(size=(20, 300)).repeat(2, axis=0),
+    "technical_duplicates": lambda rng: rng.normal(rng.normal(size=(16, 300)).repeat(2, axis=0), 0.3),
+    "every_gene_twice": lambda rng: rng.normal(size=(40, 250)).repeat(2, axis=1),
     "gaussian": lambda rng: rng.normal(size=(60, 300)),
     "heavy_tailed": lambda rng: rng.standard_t(2, (60, 300)),
     "skewed": lambda rng: rng.lognormal(size=(60, 300)),
@@ -86,6 +103,72 @@ NULLS = {
 @pytest.mark.parametrize("kind", NULLS)
 def test_noise_gives_nothing(kind):
     assert [find_biclusters(NULLS[kind](np.random.default_rng(seed))) for seed in range(3)] == [[], [], []]
+
+
+@pytest.mark.parametrize("scenario", ["constant_up", "shift_noisy"])
+def test_copies_change_nothing_and_go_with_their_originals(scenario):
+    values, samples, genes = planted(scenario)[0], np.r_[:100, :30], np.r_[:500, :200]
+    for one, same in zip(find_biclusters(values), find_biclusters(values[np.ix_(samples, genes)]), strict=True):
+        assert same.score == one.score
+        assert list(same.samples) == list(np.flatnonzero(np.isin(samples, one.samples)))
+        assert list(same.genes) == list(np.flatnonzero(np.isin(genes, one.genes)))
+
+
+def test_technical_duplicates_are_both_members_of_a_pattern():
+    values, truth = planted("shift_noisy")
+    twice = np.random.default_rng(0).normal(values.repeat(2, axis=0), 0.1)
+    truth = [Bicluster(np.flatnonzero(np.isin(np.arange(200) // 2, one.samples)), one.genes) for one in truth]
+    assert relevance(truth, find_biclusters(twice)[:3]) >= 0.95
+
+
+def test_a_treatment_is_all_that_is_found_in_pairs_from_unlike_donors():
+    rng = np.random.default_rng(0)
+    values = rng.normal(rng.normal(rng.normal(8, 2, 2000), 1, (10, 2000)).repeat(2, axis=0), 0.2)
+    values[::2, :100] += 3
+    (found,) = find_biclusters(values)
+    assert list(found.samples) == list(range(0 if found.direction == "up" else 1, 20, 2))
+    assert np.isin(found.genes, range(100)).sum() >= 0.9 * max(len(found.genes), 100)
+
+
+@pytest.mark.parametrize("groups", [3, 10])
+def test_triplicates_keep_their_markers(groups):
+    rng, width = np.random.default_rng(0), 480 // groups
+    values = rng.normal(rng.normal(8, 2, 600), 0.3, (3 * groups, 600))
+    truth = [block((3 * k, 3 * k + 3), (width * k, width * k + width)) for k in range(groups)]
+    for one in truth:
+        values[one.cells] += rng.uniform(2, 4, width)
+    assert quality(values, truth) >= 0.95
+
+
+def test_a_small_group_that_differs_in_most_genes_is_not_noisy():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(20, 500))
+    values[:4] += rng.normal(0, 3, 500)
+    assert np.std(standardize(values, np.zeros(values.shape, bool))[:4]) > 2.2
+
+
+@pytest.mark.parametrize("markers", [50, 150])
+def test_markers_that_are_off_elsewhere_are_not_taken_for_depth(markers):
+    rng, true = np.random.default_rng(0), block((0, 10), (0, markers))
+    levels = np.r_[rng.normal(2, 0.5, markers), rng.normal(8, 2, 500 - markers)]
+    values = rng.normal(levels + rng.normal(0, 0.3, (60, 1)), 0.5)
+    values[true.cells] += rng.uniform(2, 4, markers)
+    assert quality(values, [true]) >= 0.95
+
+
+@pytest.mark.parametrize("half", [4, 6])
+def test_two_equal_groups_give_each_with_the_genes_that_it_has_up(half):
+    rng = np.random.default_rng(0)
+    values = rng.normal(rng.normal(8, 2, 3000), rng.lognormal(-1, 0.3, 3000), (2 * half, 3000))
+    values[:half, :300] += np.repeat([2, -2], 150)
+    assert quality(values, [block((0, half), (0, 150)), block((half, 2 * half), (150, 300))]) >= 0.85
+
+
+def test_neither_the_unit_nor_one_wild_value_matters():
+    values, truth = planted("constant_up")
+    assert quality(values * 1e-200, truth) >= 0.95
+    values[0, 0] = 1e60
+    assert quality(values, truth) >= 0.95
 
 
 def test_flat_genes_join_no_bicluster():

@@ -97,3 +97,10 @@ def test_fragments_are_combined_and_a_part_is_extended():
     assert recovery([true], improve(adata.X, halves, 0.01, extend=False)) == 1
     assert recovery([true], improve(adata.X, corner, 0.01, combine=False)) == 1
     assert recovery([true], improve(adata.X, halves, 0.01, combine=False, extend=False)) < 0.6
+
+
+def test_one_wild_value_does_not_widen_delta():
+    values = np.random.default_rng(0).normal(size=(40, 150))
+    values[0, 0] = 1e8
+    (found,) = cheng_church(values, 1, 0.5, np.random.default_rng(0))
+    assert 0 < mean_squared_residue(signed_block(values, found)) <= 0.5

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import bulkit as bk
+from bulkit._core.history import History
 
 pytestmark = pytest.mark.r
 
@@ -45,3 +46,27 @@ def test_r_confirms_votes_and_enrichment_and_notices_edits(voted):
     voted.uns["enrichment"]["pvalue"][0] *= 2
     found = differing(voted)
     assert all(name in found for name in ("residue", "obsm['biclusters']", "var['votes']", "pvalue"))
+
+
+def test_edits_of_what_r_cannot_recompute_are_noticed_also_after_a_file(voted, tmp_path):
+    bk.write(voted, tmp_path / "study.h5ad")
+    adata = bk.read(tmp_path / "study.h5ad")
+    assert bk.r.verify(adata).ok
+    edits = {
+        "biclusters": {"score": 1.0, "pattern": "up_down"},
+        "votes": {"method": "other", "delta": 0.5, "n": 7, "rng": 9, "n_samples": 1},
+        "enrichment": {"set": "other", "genes": "other"},
+    }
+    for key, entries in edits.items():
+        for name, value in entries.items():
+            adata.uns[key][name][0] = value
+    assert set(differing(adata).split()) == {f"uns[{key!r}][{name!r}]" for key in edits for name in edits[key]}
+
+
+def test_a_score_that_the_history_does_not_record_is_not_checked(voted):
+    history = History.load(voted)
+    del next(step for step in history.steps if step.name == "tl.bicluster").details["digests"]
+    voted.uns["bulkit"] = history.to_json()
+    left = bk.r.verify(voted).table.query("status != 'match'")
+    assert set(left["status"]) == {"not checked"}
+    assert set(left["result"]) == {"uns['biclusters']['pattern']", "uns['biclusters']['score']"}

@@ -74,6 +74,13 @@ def test_labels_get_fishers_test(solved):
     assert row["label_pvalue"] == pytest.approx(fisher_exact(counts, alternative="greater").pvalue, rel=1e-9, abs=0)
 
 
+def test_numbered_groups_with_a_gap_are_labels_and_measurements_are_not(solved):
+    solved.obs = solved.obs.assign(group=np.r_[np.nan, solved.obs["group"].iloc[1:] == "a"])
+    assert "group: 1.0" in set(bk.get.biclusters(solved)["label"])
+    solved.obs["group"] /= 3
+    assert bk.get.biclusters(solved)["label"].isna().all()
+
+
 @pytest.mark.parametrize("how", ["genes", "slice", "reference", "not"])
 def test_labels_that_shaped_the_input_get_no_pvalue(how, solved):
     solved.obs["merged"], solved.obs["other"] = solved.obs["group"] == "a", np.arange(100) % 2

@@ -41,6 +41,19 @@ def test_the_default_sweep_is_over_delta_and_any_method_can_join(study):
     assert bk.get.votes(study, sweep=True)["method"].value_counts().to_dict() == {"cheng_church": 4, "auto": 2}
 
 
+def test_unexpressed_genes_get_no_votes(study):
+    adata = AnnData(np.hstack([study.X, np.zeros((60, 100))]))
+    bk.tl.vote_genes(adata, list(adata.var_names[:200:2]), n=3)
+    assert adata.var["votes"].iloc[:200].any()
+    assert not adata.var["votes"].iloc[200:].any()
+
+
+def test_generators_can_be_swept(study):
+    seed = np.random.default_rng(0).integers(2**31 - 1)
+    bk.tl.vote_genes(study, symbols(study, 0), method="auto", sweep={"rng": [np.random.default_rng(0)]})
+    assert set(bk.get.votes(study, sweep=True)["rng"]) == {seed}
+
+
 def test_a_dask_cluster_gives_the_same_votes(study):
     from distributed import Client
 
@@ -92,9 +105,15 @@ def test_enrichment_keeps_to_its_background(probes):
     assert bk.get.enrichment(probes).attrs == {"n_genes": 1, "n_background": 5}
 
 
-def test_numeric_ids_match_their_text(probes):
+def test_ids_count_as_users_type_them(probes):
+    bk.tl.enrich(probes, {"hit": ["A ", " B", "A", None, "", "E"]}, iter(["A", "B "]))
+    assert bk.get.enrichment(probes).loc["hit", ["size", "genes"]].tolist() == [3, "A;B"]
+
+
+@pytest.mark.parametrize("members", [["1", 2], pd.Series([1, 2, np.nan])])
+def test_numeric_ids_match_their_text(members, probes):
     probes.var["entrez"] = [*range(12), np.nan]
-    bk.tl.enrich(probes, {"set": ["1", 2]}, ["p1"], gene_symbols="entrez")
+    bk.tl.enrich(probes, {"set": members}, ["p1"], gene_symbols="entrez")
     assert bk.get.enrichment(probes).loc["set", ["size", "overlap"]].tolist() == [2, 1]
 
 
@@ -105,6 +124,7 @@ def test_numeric_ids_match_their_text(probes):
         (SETS, ["p0", "typo"], "Unknown genes: 'typo'"),
         (SETS, ["p5"], "None of the genes has a symbol"),
         (SETS, None, "Say which genes"),
+        ({1: ["A"], "1": ["B"]}, ["p0"], "the same name"),
         (["A"], ["p0"], "by its name"),
     ],
 )

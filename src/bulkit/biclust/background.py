@@ -1,42 +1,19 @@
-"""What a matrix looks like where there is no bicluster: each gene's centre and spread, and each sample's offset."""
+"""A matrix where there is no bicluster: each gene's centre and spread, each sample's offset and noise."""
 
 import numpy as np
 
 from bulkit._core.compiled import vectorized
 from bulkit._core.interrupts import holding_ctrl_c
 from bulkit._core.types import Floats, Integers, Mask
+from bulkit.biclust.neighbours import nearest_samples
 
 _BIWEIGHT_REACH = 3.5
 _BIWEIGHT_VARIANCE = 0.7116  # of a standard normal under these weights
 _MOST_SHRINKAGE = 2.5  # standard errors: a gene that really differs from the rest keeps its own estimate
-
-
-@holding_ctrl_c()
-def spread_ties(values: Floats, rng: np.random.Generator) -> Floats:
-    """Jitter each gene's repeated values, by more the more there are.
-
-    A value that fills a share f of a gene then matches by chance with a probability near f, as it did before. Left
-    exact, zero counts and detection floors would fit a constant pattern infinitely well.
-    """
-    order = np.argsort(values.T, axis=1)
-    widths = _repeats(np.ascontiguousarray(values.T), np.ascontiguousarray(order)).T
-    widths *= np.nanstd(values, axis=0) / np.count_nonzero(~np.isnan(values), axis=0)
-    jittered: Floats = values + widths * rng.standard_normal(values.shape)
-    return jittered
-
-
-@vectorized
-def _repeats(rows: Floats, order: Integers) -> Floats:
-    """Count, for each value, the others in its row that equal it."""
-    repeats = np.empty(rows.shape)
-    for row in range(len(rows)):
-        first = 0
-        for end in range(1, rows.shape[1] + 1):
-            if end == rows.shape[1] or rows[row, order[row, end]] != rows[row, order[row, first]]:
-                for position in range(first, end):
-                    repeats[row, order[row, position]] = end - first - 1
-                first = end
-    return repeats
+_BANDS, _FEWEST_IN_BAND = 10, 20
+_MOST_RESPONSE = 1.5  # of a band of genes to their sample's offset
+_ORDINARY_NOISE = 1.2  # times the median sample's; a noisier sample is scaled down to this
+_FARTHEST = 1e6  # spreads; the search squares deviations in single precision
 
 
 def standardize(values: Floats, covered: Mask) -> Floats:
@@ -45,15 +22,76 @@ def standardize(values: Floats, covered: Mask) -> Floats:
     hidden = covered & (covered.mean(axis=0) < 0.75) & (covered.mean(axis=1) < 0.75)[:, None]
     free = np.where(hidden, np.nan, values)
     centre, spread = centre_and_spread(free)
-    offsets = centre_and_spread((free - centre).T)[0][:, None]
-    offsets -= np.median(offsets)
+    bands = _bands(centre, spread)
+    offsets = _offsets(free - centre, centre, bands)
     adjusted_centre, adjusted_spread = centre_and_spread(free - offsets)
     # Subtracting the offsets from a gene that is too steady to carry them would draw a pattern into it.
     carries = adjusted_spread < 1.2 * spread
     z: Floats = values - offsets * carries
     z -= np.where(carries, adjusted_centre, centre)
     z /= np.where(carries, adjusted_spread, spread)
-    return z
+    z /= _excess_noise(np.where(hidden, np.nan, z), centre, bands)
+    return np.clip(z, -_FARTHEST, _FARTHEST, out=z)
+
+
+def _bands(centre: Floats, spread: Floats) -> list[Integers]:
+    """Group the genes by their level; not at all, if they are few or their levels are alike."""
+    if len(centre) < _BANDS * _FEWEST_IN_BAND or _middle(np.abs(centre - _middle(centre))) < _middle(spread) / 2:
+        return []
+    return np.array_split(np.argsort(centre, kind="stable"), _BANDS)
+
+
+def _levels(centre: Floats, bands: list[Integers]) -> Floats:
+    return np.array([np.median(centre[band]) for band in bands])
+
+
+def _offsets(deviations: Floats, centre: Floats, bands: list[Integers]) -> Floats:
+    """Give what each sample adds to each gene.
+
+    Genes near a floor follow their sample's depth only in part, and an array's contrast grows with the level. A freer
+    curve would swallow the markers of a group, which are often all weak in the other samples.
+    """
+    offsets: Floats = centre_and_spread(deviations.T)[0][:, None]
+    offsets -= np.median(offsets)
+    if not bands:
+        return offsets
+    levels = _levels(centre, bands)
+    by_band = np.column_stack([centre_and_spread(deviations[:, band].T)[0] for band in bands])
+    by_band -= np.median(by_band, axis=0)
+    response = np.clip(np.sum(by_band * offsets, axis=0) / (np.sum(offsets**2) or 1), 0, _MOST_RESPONSE)
+    added = _lines(levels, by_band - offsets * response, centre)
+    added += offsets * np.interp(centre, levels, response)
+    return added
+
+
+def _excess_noise(z: Floats, centre: Floats, bands: list[Integers]) -> Floats:
+    """Give the factor by which a sample is too noisy. In a few such, many genes would be far out together by chance.
+
+    Noise is only what the nearest sample does not share, or a small group that differs in most genes would count.
+    """
+    nearest, ratios = nearest_samples(z, 1)[0].ravel(), []
+    for band in bands or [np.arange(z.shape[1])]:
+        part = z[:, band].T
+        own, apart = (centre_and_spread(cells)[1] for cells in (part, part - part[:, nearest]))
+        unshared = np.sqrt(np.maximum(2 * (apart / np.median(apart)) ** 2 - 1, 0))
+        ratios.append(np.minimum(own / np.median(own), unshared))
+    excess: Floats = np.maximum(np.column_stack(ratios) / _ORDINARY_NOISE, 1)
+    return _across_genes(excess, centre, bands) if bands else excess
+
+
+def _across_genes(by_band: Floats, centre: Floats, bands: list[Integers]) -> Floats:
+    levels = _levels(centre, bands)
+    return np.array([np.interp(centre, levels, own) for own in by_band])
+
+
+def _lines(levels: Floats, heights: Floats, at: Floats) -> Floats:
+    """Fit a line to each row by Siegel's repeated medians, which nearly half of the points cannot tilt."""
+    runs = levels[:, None] - levels
+    slopes = (heights[:, :, None] - heights[:, None]) / np.where(runs, runs, np.inf)
+    others = ~np.eye(len(levels), dtype=bool)
+    slope = np.median(np.median(slopes[:, others].reshape(len(heights), len(levels), -1), axis=2), axis=1)[:, None]
+    lines: Floats = np.median(heights - slope * levels, axis=1, keepdims=True) + slope * at
+    return lines
 
 
 @holding_ctrl_c()

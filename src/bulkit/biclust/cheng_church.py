@@ -22,6 +22,7 @@ def cheng_church(values: Floats, n: int, delta: float, rng: np.random.Generator)
     missing = np.isnan(complete)
     complete[missing] = rng.uniform(low, high, np.count_nonzero(missing))
     rounding = 1e-13 * float(high - low) ** 2  # A perfect pattern scores this much, not 0.
+    rounding = min(rounding, 1e-6 * delta) if delta else rounding  # One wild value must not widen delta.
     masked, found = complete.copy(), []
     with progress("Biclustering", n) as advance:
         for _ in range(n):

@@ -8,13 +8,24 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bulkit._core.blocks import take_genes
 from bulkit._core.progress import progress
 from bulkit._core.types import Floats, Integers
-from bulkit.biclust.residue import mean_seen, mean_squared_residue, signed_block
+from bulkit.biclust.cheng_church import cheng_church
+from bulkit.biclust.redundancy import varying_genes
+from bulkit.biclust.residue import mean_seen, mean_squared_residue, signed_block, variance_seen
 from bulkit.biclust.result import Bicluster, distinct
 
 _MOST_STEPS = 10
 _PARTNERS = 3
+
+
+def cheng_church_extended(values: Floats, n: int, delta: float, rng: np.random.Generator) -> list[Bicluster]:
+    """Find up to ``n`` biclusters among the genes that vary."""
+    if len(columns := varying_genes(values, 2)) < 2:
+        return []
+    values = take_genes(values, np.isin(np.arange(values.shape[1]), columns))
+    return [one.among(columns) for one in improve(values, cheng_church(values, n, delta, rng), delta)]
 
 
 def improve(
@@ -90,7 +101,7 @@ def _settle(values: Floats, start: Bicluster, delta: float, samples: Integers, g
 def _fitting_samples(values: Floats, current: Bicluster, allowed: Integers, delta: float) -> Integers:
     """Choose the samples in which the genes keep their distances; all present ones, if too few do."""
     deviations = values[np.ix_(allowed, current.genes)] * current.signs - mean_seen(signed_block(values, current), 0)
-    scores = mean_seen((deviations - mean_seen(deviations, 1)) ** 2, 1).ravel()
+    scores = variance_seen(deviations, 1).ravel()
     chosen: Integers = allowed[scores <= delta]
     return chosen if len(chosen) >= max(len(current.samples) / 2, 2) else current.samples
 
@@ -100,10 +111,6 @@ def _fitting_genes(values: Floats, samples: Integers, current: Bicluster, allowe
     block = values[np.ix_(samples, current.genes)] * current.signs
     profile = mean_seen(block - mean_seen(block, 0), 1)
     candidates = values[samples].take(allowed, axis=1)
-    upright, inverted = (_variances(candidates - sign * profile) for sign in (1, -1))
+    upright, inverted = (variance_seen(candidates - sign * profile, 0).ravel() for sign in (1, -1))
     fitting = (np.minimum(upright, inverted) <= delta) & (np.isnan(candidates).mean(axis=0) < 0.5)
     return Bicluster(samples, allowed[fitting], allowed[fitting & (upright > delta)])
-
-
-def _variances(block: Floats) -> Floats:
-    return mean_seen((block - mean_seen(block, 0)) ** 2, 0).ravel()

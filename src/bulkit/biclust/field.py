@@ -11,14 +11,20 @@ from numpy.typing import NDArray
 
 from bulkit._core.compiled import vectorized
 from bulkit._core.interrupts import holding_ctrl_c
-from bulkit._core.types import Floats, Integers
+from bulkit._core.types import Floats, Integers, Mask
 from bulkit.biclust.background import centre_and_spread
+from bulkit.biclust.neighbours import bounded_excerpt
 
 Singles: TypeAlias = NDArray[np.float32]
+
+LEAST_HANDICAP = 0.05  # where both kinds fit alike, a level is the simpler account
+# While searching, a gene's own shape counts for more, which is safe. Members are then settled more boldly.
+CAUTIOUS_POOLING, BOLD_POOLING = 150.0, 300.0
 
 _BINS, _BIN_WIDTH = 301, 0.04  # on the asinh scale, so that bins widen in the tails
 _OWN_BANDWIDTH, _POOLED_BANDWIDTH = 4.0, 1.5  # in bins
 _KNEE = 1.5  # deviations beyond this many spreads count less and less for levels
+_BARRED = 10.0  # nats per cell, more than any pattern gains
 
 
 class Field(NamedTuple):
@@ -34,6 +40,17 @@ class Outlook(NamedTuple):
     pooling: float  # how many values of its own a gene needs to outweigh the shape that all genes share
     handicap: float  # what a coherent bicluster must gain per cell before it counts
     sample_spreads: Floats
+    first_replicate: Integers  # of each sample; mostly the sample itself
+
+    @property
+    def repeats(self) -> Mask:
+        """The samples that are replicates of an earlier one."""
+        repeats: Mask = self.first_replicate != np.arange(len(self.first_replicate))
+        return repeats
+
+    def independent_share(self, samples: Integers) -> float:
+        """Give the share of some samples that is left if replicates count once."""
+        return len(set(self.first_replicate[samples].tolist())) / len(samples)
 
 
 @dataclass(frozen=True)
@@ -56,6 +73,8 @@ class Fields:
         # The bulk of a gene with two modes is ordinary, and so is the scatter of a quiet sample.
         for spread in (np.float32(1), outlook.sample_spreads.astype(np.float32)[:, None]):
             np.maximum(log_density, -((linear / spread) ** 2 + np.log(2 * np.pi * spread**2)) / 2, out=log_density)
+        # Any two samples lie on a line, and so would their replicates.
+        log_density[outlook.repeats] += _BARRED
         return cls(level, Field(linear, log_density + np.float32(outlook.handicap)), outlook)
 
     def copy(self) -> "Fields":
@@ -80,7 +99,7 @@ def shared_information(z: Floats | Singles) -> float:
 
     In real tissue almost any genes go together somewhat. A pattern has to be tighter than that to be a finding.
     """
-    bounded = np.clip(np.nan_to_num(z[:, :: max(1, z.shape[1] // 2000)]), -3, 3).astype(np.float64)
+    bounded = bounded_excerpt(z)
     bounded -= bounded.mean(axis=0)
     (n_samples, n_genes), components = bounded.shape, min(10, min(bounded.shape) // 5)
     axes = np.linalg.svd(bounded, full_matrices=False)[0][:, :components]

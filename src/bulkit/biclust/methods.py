@@ -33,19 +33,19 @@ def default_delta(values: Floats) -> float:
 
 
 def find_biclusters(
-    values: Floats, method: str = "auto", *, n: int | None = None, delta: float | None = None, seed: int = 0
+    values: Floats, method: str = "auto", *, n: int | None = None, delta: float | None = None, rng: int = 0
 ) -> list[Bicluster]:
     """Bicluster a matrix of samples by genes, best first."""
     check_settings(method, n, delta)
-    rng = np.random.default_rng(seed)
+    generator = np.random.default_rng(rng)
     # The methods are imported here, since they load the compiler.
     if method == "auto":
         from bulkit.biclust.auto import auto
 
-        return auto(values, n, rng)
+        return auto(values, n, generator)
     from bulkit.biclust.cheng_church import cheng_church
-    from bulkit.biclust.extended import improve
+    from bulkit.biclust.extended import cheng_church_extended
 
-    delta = default_delta(values) if delta is None else float(delta)
-    found = cheng_church(values, n or _DEFAULT_COUNT, delta, rng)
-    return improve(values, found, delta) if method == "cheng_church_extended" else sorted(found, key=lambda b: -b.size)
+    search = cheng_church if method == "cheng_church" else cheng_church_extended
+    found = search(values, n or _DEFAULT_COUNT, default_delta(values) if delta is None else float(delta), generator)
+    return sorted(found, key=lambda one: -one.size)

@@ -18,6 +18,11 @@ def mean_seen(values: Floats, axis: int | None = None) -> Floats:
     return means
 
 
+def variance_seen(values: Floats, axis: int) -> Floats:
+    """Give the variance of what is not NaN, in the manner of :func:`mean_seen`."""
+    return mean_seen((values - mean_seen(values, axis)) ** 2, axis)
+
+
 def residues(block: Floats) -> Floats:
     """Subtract each gene's mean, and then each sample's."""
     centred = block - mean_seen(block, 0)

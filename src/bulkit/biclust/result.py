@@ -45,6 +45,12 @@ class Bicluster:
         """Renumber the genes for a larger matrix, in which those of this one are ``columns``."""
         return replace(self, genes=columns[self.genes], inverted=columns[self.inverted])
 
+    def with_copies(self, sample_of: Integers, gene_of: Integers) -> "Bicluster":
+        """Renumber for a larger matrix, of which each sample and gene repeats the given one of this matrix."""
+        pairs = (sample_of, self.samples), (gene_of, self.genes), (gene_of, self.inverted)
+        samples, genes, inverted = (np.flatnonzero(np.isin(*pair)) for pair in pairs)
+        return replace(self, samples=samples, genes=genes, inverted=inverted)
+
 
 def as_masks(biclusters: Sequence[Bicluster], shape: tuple[int, int]) -> tuple[Mask, Mask, Mask]:
     """Mark the samples, the genes and the inverted genes, in a column per bicluster."""

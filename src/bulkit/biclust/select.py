@@ -39,8 +39,9 @@ def select(fields: Fields, candidates: list[Fit], floor: float, limit: int, *, r
 
 @holding_ctrl_c()
 def resume(fields: Fields, fit: Fit) -> Fit:
-    """Refine a fit on fields that have changed."""
-    return refine(fields.level if fit.level else fields.coherent, fit, 0, 0)
+    """Refine a fit on fields that have changed. Replicates count once in its score."""
+    refined = refine(fields.level if fit.level else fields.coherent, fit, 0, 0)
+    return refined._replace(score=refined.score * fields.outlook.independent_share(refined.samples))
 
 
 def _as_other_kind(fields: Fields, fit: Fit) -> Fit:

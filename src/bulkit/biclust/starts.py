@@ -1,9 +1,12 @@
 """Where the search for a bicluster begins. Each start grows from one gene."""
 
+from functools import partial
+
 import numpy as np
 
 from bulkit._core.compiled import vectorized
 from bulkit._core.interrupts import holding_ctrl_c
+from bulkit._core.threads import in_threads
 from bulkit._core.types import Floats, Integers
 from bulkit.biclust.field import Field, Fields, Singles
 from bulkit.biclust.genes import LEVEL_PRIOR, MOST_COHERENT_NOISE, Prior, fit_genes
@@ -13,8 +16,14 @@ _NEARBY = 1000
 _NO_GENES = np.empty(0, np.intp)
 
 
+def candidates(fields: Fields, rng: np.random.Generator, effort: float = 1.0) -> list[Fit]:
+    """Grow many starts; fewer in a large matrix, where each costs more."""
+    starts = int(effort * np.clip(3e7 / fields.level.z.size, 120, 500))
+    return in_threads(partial(_grow, fields, seed=int(rng.integers(2**63))), range(starts))
+
+
 @holding_ctrl_c()
-def grow(fields: Fields, number: int, seed: int) -> Fit:
+def _grow(fields: Fields, number: int, seed: int) -> Fit:
     """Draw a start and refine it. The kinds of start take turns by ``number``."""
     rng = np.random.default_rng([seed, number])
     n_samples, n_genes = fields.level.z.shape

@@ -60,8 +60,8 @@ def _group_columns(adata: AnnData, history: History | None) -> list[str]:
     return [
         name
         for name, column in adata.obs.items()
-        if isinstance(name, str) and column.dtype.kind != "f" and Slot("obs", name) not in made
-        if 2 <= column.nunique() <= most
+        if isinstance(name, str) and Slot("obs", name) not in made and 2 <= column.nunique() <= most
+        if column.dtype.kind != "f" or (column.dropna() % 1 == 0).all()  # One gap turns numbered groups into floats.
     ]
 
 

@@ -1,6 +1,7 @@
 """Matching the genes of a study, which may be probes, with the genes of a set."""
 
 from collections.abc import Collection, Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,11 +15,20 @@ _NO_SYMBOL = ("", "---", "NA")
 
 
 def gene_list(genes: object, what: str) -> list[str]:
-    """Check a list of gene names, and drop repeats."""
+    """Check a list of gene names, and drop repeats, gaps and surrounding spaces."""
     if isinstance(genes, str) or not isinstance(genes, Iterable):
         msg = f"{what} must be a list of genes, not {genes!r}. `bk.read_gene_sets(path)` reads them from a file."
         raise InputError(msg)
-    return list(dict.fromkeys(map(str, genes)))
+    names = dict.fromkeys([gene.strip() if type(gene) is str else _as_name(gene) for gene in genes])
+    names.pop("", None)
+    return list(names)
+
+
+def _as_name(gene: Any) -> str:
+    if pd.isna(gene) is True:
+        return ""
+    # One gap in a column of Entrez ids turns the others into floats.
+    return str(int(gene) if isinstance(gene, float) and gene.is_integer() else gene).strip()
 
 
 def symbols_of(adata: AnnData, gene_symbols: str | None) -> pd.Series:

@@ -1,10 +1,13 @@
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 
 from bulkit._core import blocks
 from bulkit._core.access import GeneSelection
+from bulkit._core.digests import digest_columns
 from bulkit._core.errors import InputError
 from bulkit._core.memory import require_memory
 from bulkit._core.messages import note
@@ -46,7 +49,7 @@ def bicluster(
     method
         ``"auto"`` finds up, down, constant, shift, scale and shift-scale patterns, as many as beat chance.
         ``"cheng_church"`` is the algorithm of Cheng and Church (2000). ``"cheng_church_extended"`` combines and
-        extends its biclusters on the unmasked values.
+        extends its biclusters on the unmasked values, without constant genes.
     n
         For ``"auto"``, the most to keep; by default its search stops at 50. For the others, how many to search
         for; by default 10, of which the extended method may merge some.
@@ -73,7 +76,7 @@ def bicluster(
     if method != "auto" and delta is None:
         delta = step.record.parameters["delta"] = default_delta(values)
         note(f"delta is {delta:g}, a quarter of the whole matrix's mean squared residue.")
-    found = find_biclusters(values, method, n=n, delta=delta, seed=seed)
+    found = find_biclusters(values, method, n=n, delta=delta, rng=seed)
     if not found:
         note("No bicluster was found.")
 
@@ -90,6 +93,7 @@ def bicluster(
         details={
             "found_columns": [as_r_indices(b.samples) for b in found],
             "found_rows": [as_r_indices(b.genes, b.signs) for b in found],
+            "digests": digests_of(summary, "pattern", "score"),
         },
     )
 
@@ -119,6 +123,11 @@ def values_to_bicluster(step: Step, genes: GeneSelection) -> tuple[Integers, Flo
 def as_r_indices(positions: Integers, signs: Floats | int = 1) -> str:
     """Write positions for the history, counting from 1. One string parses far faster than a list of numbers."""
     return " ".join(map(str, ((positions + 1) * signs).astype(int).tolist()))
+
+
+def digests_of(result: Mapping[str, Any], *names: str) -> dict[str, str]:
+    """Digest, for the history, the entries of a result that R cannot recompute. An edit of them then shows."""
+    return {name: digest_columns(pd.DataFrame({name: result[name]}), np.arange(len(result[name]))) for name in names}
 
 
 def _summary(values: Floats, found: list[Bicluster]) -> dict[str, Any]:

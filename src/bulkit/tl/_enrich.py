@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 
 import numpy as np
@@ -15,7 +15,7 @@ from bulkit._core.types import Integers, Mask
 from bulkit.get._symbols import gene_list, matching_symbols
 from bulkit.stats.enrichment import over_representation
 from bulkit.stats.multiple_tests import benjamini_hochberg
-from bulkit.tl._bicluster import as_r_indices
+from bulkit.tl._bicluster import as_r_indices, digests_of
 
 
 def enrich(
@@ -63,6 +63,9 @@ def enrich(
         msg = "`gene_sets` must give the genes of each set by its name. `bk.read_gene_sets(path)` reads a GMT file."
         raise InputError(msg)
     sets = {str(name): gene_list(members, f"The set {name!r}") for name, members in gene_sets.items()}
+    if len(sets) < len(gene_sets):
+        msg = "Two gene sets have the same name as text, such as 1 and '1'. Rename one."
+        raise InputError(msg)
     step = Step(adata, "tl.enrich", {"min_size": min_size, "key_added": key_added})
     wanted = dict.fromkeys(chain.from_iterable(sets.values()))
     gene_symbols, symbols = matching_symbols(adata, wanted, gene_symbols)
@@ -77,12 +80,13 @@ def enrich(
         raise InputError(msg)
 
     step.record.parameters["gene_symbols"] = gene_symbols
+    table = _test(members, chosen, universe)
     details = {
         "set_members": [as_r_indices(found) for found in members.values()],
         "chosen_members": as_r_indices(np.flatnonzero(chosen)),
         "n_background": len(universe),
+        "digests": digests_of(table, "set", "genes"),
     }
-    table = _test(members, chosen, universe)
     step.commit({"table": (Slot("uns", key_added), table)}, details=details, samplewise=True)
 
 
@@ -96,6 +100,7 @@ def _voted(adata: AnnData) -> GeneSelection:
 
 def _symbols_in(adata: AnnData, genes: GeneSelection, symbols: pd.Series) -> list[str]:
     """List the symbols of a selection, which may itself name symbols."""
+    genes = list(genes) if isinstance(genes, Iterator) else genes
     if genes is None or isinstance(genes, str) or np.asarray(list(genes)).dtype == bool:
         positions = np.flatnonzero(access.gene_mask(adata, "all" if genes is None else genes))
         return list(symbols[symbols.index.isin(positions)].unique())

@@ -1,5 +1,4 @@
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -7,20 +6,18 @@ from anndata import AnnData
 
 from bulkit._core.access import GeneSelection
 from bulkit._core.arguments import require_count
-from bulkit._core.errors import InputError, listing, require_choice
+from bulkit._core.errors import InputError, listing
 from bulkit._core.messages import note, warn
 from bulkit._core.seeds import RandomSource, seed_of
 from bulkit._core.slots import Slot
 from bulkit._core.step import Step
-from bulkit._core.types import Floats, Integers
+from bulkit._core.types import Integers
 from bulkit.biclust import voting
-from bulkit.biclust.methods import METHODS, check_settings, default_delta
+from bulkit.biclust.methods import check_settings
+from bulkit.biclust.sweep import Settings, checked_grid, combinations, default_grid, run_all
 from bulkit.get._symbols import gene_list, matching_symbols
-from bulkit.tl._bicluster import as_r_indices, values_to_bicluster
+from bulkit.tl._bicluster import as_r_indices, digests_of, values_to_bicluster
 
-_DELTA_FACTORS = (0.25, 0.5, 0.75, 1.0, 1.5)
-_SWEPT = ("method", "delta", "n", "rng")
-_MOST_RUNS = 1000
 _FEWEST_TO_RANK_BY = 10
 
 
@@ -79,11 +76,12 @@ def vote_genes(
     step = Step(adata, "tl.vote_genes", chosen, layer=layer)
     columns, values = values_to_bicluster(step, genes)
     gene_symbols, set_columns = _columns_of_set(adata, wanted, gene_symbols, columns)
-    grid = _default_sweep(values, method, seed) if sweep is None else _checked(sweep)
+    fixed = Settings(method, n=n, rng=seed)
+    grid = default_grid(values, fixed) if sweep is None else checked_grid(sweep)
     step.record.parameters |= {"sweep": grid, "gene_symbols": gene_symbols}
-    settings = _settings(values, grid, {"method": method, "n": n, "delta": None, "rng": seed})
+    settings = combinations(values, grid, fixed)
 
-    runs = voting.sweep(values, settings)
+    runs = run_all(values, settings)
     found = [one for run in runs for one in run]
     origins = [setting for setting, run in zip(settings, runs, strict=True) for _ in run]
     overlap = voting.overlaps(found, set_columns)
@@ -93,10 +91,10 @@ def vote_genes(
     votes = np.zeros(adata.n_vars, np.int64)
     votes[columns] = voting.count_votes(found, voters, len(columns))
     table = {
-        "method": np.array([origin["method"] for origin in origins], dtype=str),
-        "delta": np.array([origin["delta"] for origin in origins], dtype=np.float64),
-        "n": np.array([origin["n"] for origin in origins], dtype=np.float64),
-        "rng": np.array([origin["seed"] for origin in origins], dtype=np.uint64),
+        "method": np.array([origin.method for origin in origins], dtype=str),
+        "delta": np.array([origin.delta for origin in origins], dtype=np.float64),
+        "n": np.array([origin.n for origin in origins], dtype=np.float64),
+        "rng": np.array([origin.rng for origin in origins], dtype=np.uint64),
         "n_genes": np.array([len(one.genes) for one in found], dtype=np.int64),
         "n_samples": np.array([len(one.samples) for one in found], dtype=np.int64),
         "overlap": overlap,
@@ -108,6 +106,7 @@ def vote_genes(
         details={
             "found_rows": [as_r_indices(one.genes) for one in found],
             "set_rows": [as_r_indices(own) for own in set_columns],
+            "digests": digests_of(table, *Settings._fields, "n_samples"),
         },
     )
 
@@ -136,44 +135,3 @@ def _columns_of_set(
     too_few = kept.nunique() < _FEWEST_TO_RANK_BY
     note(f"{counts}{': few to rank biclusters by' if too_few else ''}.")
     return gene_symbols, [np.searchsorted(used, own.index) for _, own in kept.groupby(kept)]
-
-
-def default_settings(values: Floats, method: str) -> list[dict[str, Any]]:
-    """List the runs that :func:`vote_genes` makes by default."""
-    return _settings(values, _default_sweep(values, method, 0), {"method": method, "n": None, "delta": None, "rng": 0})
-
-
-def _default_sweep(values: Floats, method: str, seed: int) -> dict[str, list[Any]]:
-    if method == "auto":
-        return {"rng": list(range(seed, seed + len(_DELTA_FACTORS)))}
-    delta = default_delta(values)
-    return {"delta": [float(f"{factor * delta:.3g}") for factor in _DELTA_FACTORS]}
-
-
-def _checked(sweep: Mapping[str, Sequence[Any]]) -> dict[str, list[Any]]:
-    lists = isinstance(sweep, Mapping) and all(np.ndim(values) == 1 and len(values) for values in sweep.values())
-    if not lists or np.prod([float(len(values)) for values in sweep.values()]) > _MOST_RUNS:
-        msg = (
-            f'`sweep` must list values by parameter, such as {{"delta": [0.1, 0.2]}}, for at most {_MOST_RUNS:,} runs.'
-        )
-        raise InputError(msg)
-    for name in sweep:
-        require_choice("parameter to sweep", name, _SWEPT)
-    return {name: list(values) for name, values in sweep.items()}
-
-
-def _settings(values: Floats, grid: dict[str, list[Any]], fixed: dict[str, Any]) -> list[dict[str, Any]]:
-    """List the arguments of each run. Among several methods, ``"auto"`` runs once for all values of ``delta``."""
-    settings, usual_delta = [], default_delta(values)
-    for combination in product(*grid.values()):
-        setting = fixed | dict(zip(grid, combination, strict=True))
-        require_choice("method", setting["method"], METHODS)
-        if setting["method"] != "auto":
-            setting["delta"] = usual_delta if setting["delta"] is None else setting["delta"]
-        elif len(grid.get("method", ())) > 1:
-            setting["delta"] = None
-        check_settings(setting["method"], setting["n"], setting["delta"])
-        setting["seed"] = seed_of(setting.pop("rng"))
-        if setting not in settings:
-            settings.append(setting)
-    return settings

@@ -7,12 +7,13 @@ import numpy as np
 from bulkit.r._differences import compare_exactly, compare_numbers, compare_role
 from bulkit.r._replay import Redone
 from bulkit.r._verification import Finding
+from bulkit.tl._bicluster import digests_of
 
 _NOISE = 1e-20  # of the largest squared value
 
 
 def compare(redone: Redone) -> Iterator[Finding]:
-    """Compare the members with those recorded, and each size and residue with R's."""
+    """Compare the members, patterns and scores with those recorded, and each size and residue with R's."""
     if not redone.record.details["found_rows"]:
         for role in redone.current:
             ours = redone.stored(role)
@@ -29,3 +30,17 @@ def compare(redone: Redone) -> Iterator[Finding]:
         noise = _NOISE * redone.session.evaluate("max(x^2, na.rm = TRUE)", x=redone.given["x"])
         residues = (np.where(np.abs(side["residue"]) <= noise, 0, side["residue"]) for side in (ours, expected))
         yield compare_numbers(f"{name}['residue']", *residues)
+        yield from compare_with_record(redone, role, "pattern", "score")
+
+
+def compare_with_record(redone: Redone, role: str, *names: str) -> Iterator[Finding]:
+    """Compare entries that R cannot recompute with their digests in the history."""
+    recorded = redone.record.details.get("digests", {})
+    for name, digest in digests_of(redone.stored(role), *names).items():
+        result = f"{redone.record.results[role]}[{name!r}]"
+        if name not in recorded:
+            yield Finding(result, "not checked", reason="R has no counterpart, and the history has no record of it")
+        elif digest == recorded[name]:
+            yield Finding(result, "match", 0.0, "as recorded; R has no counterpart")
+        else:
+            yield Finding(result, "differs", reason="it was changed after the step")

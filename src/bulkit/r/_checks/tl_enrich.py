@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from bulkit.r._checks.tl_bicluster import compare_with_record
 from bulkit.r._differences import compare_values
 from bulkit.r._replay import Redone
 from bulkit.r._verification import Finding
@@ -17,3 +18,4 @@ def compare(redone: Redone) -> Iterator[Finding]:
             # The 1 keeps a table of nothing but p = 1 from being judged by its rounding.
             side |= {name: 1 - np.log10(np.maximum(side[name], 1e-300)) for name in ("pvalue", "padj")}
         yield from compare_values(str(redone.record.results["table"]), ours, expected)
+        yield from compare_with_record(redone, "table", "set", "genes")
