@@ -10,7 +10,7 @@ from bulkit.biclust.neighbours import nearest_samples
 _BIWEIGHT_REACH = 3.5
 _BIWEIGHT_VARIANCE = 0.7116  # of a standard normal under these weights
 _MOST_SHRINKAGE = 2.5  # standard errors: a gene that really differs from the rest keeps its own estimate
-_BANDS, _FEWEST_IN_BAND = 10, 20
+_BANDS, _FEWEST_IN_BAND, _ENOUGH_IN_BAND = 10, 20, 300
 _MOST_RESPONSE = 1.5  # of a band of genes to their sample's offset
 _ORDINARY_NOISE = 1.2  # times the median sample's; a noisier sample is scaled down to this
 _FARTHEST = 1e6  # spreads; the search squares deviations in single precision
@@ -35,10 +35,11 @@ def standardize(values: Floats, covered: Mask) -> Floats:
 
 
 def _bands(centre: Floats, spread: Floats) -> list[Integers]:
-    """Group the genes by their level; not at all, if they are few or their levels are alike."""
+    """Group enough of the genes by their level; not at all, if they are few or their levels are alike."""
     if len(centre) < _BANDS * _FEWEST_IN_BAND or _middle(np.abs(centre - _middle(centre))) < _middle(spread) / 2:
         return []
-    return np.array_split(np.argsort(centre, kind="stable"), _BANDS)
+    bands = np.array_split(np.argsort(centre, kind="stable"), _BANDS)
+    return [band[:: max(1, len(band) // _ENOUGH_IN_BAND)] for band in bands]
 
 
 def _levels(centre: Floats, bands: list[Integers]) -> Floats:
