@@ -67,6 +67,8 @@ def test_a_score_that_the_history_does_not_record_is_not_checked(voted):
     history = History.load(voted)
     del next(step for step in history.steps if step.name == "tl.bicluster").details["digests"]
     voted.uns["bulkit"] = history.to_json()
-    left = bk.r.verify(voted).table.query("status != 'match'")
-    assert set(left["status"]) == {"not checked"}
-    assert set(left["result"]) == {"uns['biclusters']['pattern']", "uns['biclusters']['score']"}
+    verification = bk.r.verify(voted)
+    reasons = verification.table.set_index("result")["reason"]
+    assert verification.ok
+    assert "uns['biclusters']['score']" not in reasons
+    assert "not checked" in reasons["uns['biclusters']['residue']"]

@@ -29,18 +29,18 @@ def compare(redone: Redone) -> Iterator[Finding]:
             yield compare_exactly(f"{name}[{size!r}]", ours[size], expected[size])
         noise = _NOISE * redone.session.evaluate("max(x^2, na.rm = TRUE)", x=redone.given["x"])
         residues = (np.where(np.abs(side["residue"]) <= noise, 0, side["residue"]) for side in (ours, expected))
-        yield compare_numbers(f"{name}['residue']", *residues)
+        unchecked = "" if "digests" in redone.record.details else "scores and patterns are unrecorded, so not checked"
+        yield compare_numbers(f"{name}['residue']", *residues).with_reason(unchecked)
         yield from compare_with_record(redone, role, "pattern", "score")
 
 
 def compare_with_record(redone: Redone, role: str, *names: str) -> Iterator[Finding]:
-    """Compare entries that R cannot recompute with their digests in the history."""
-    recorded = redone.record.details.get("digests", {})
+    """Compare entries that R cannot recompute with their digests. A history without digests vouches for none."""
+    if (recorded := redone.record.details.get("digests")) is None:
+        return
     for name, digest in digests_of(redone.stored(role), *names).items():
         result = f"{redone.record.results[role]}[{name!r}]"
-        if name not in recorded:
-            yield Finding(result, "not checked", reason="R has no counterpart, and the history has no record of it")
-        elif digest == recorded[name]:
+        if digest == recorded[name]:
             yield Finding(result, "match", 0.0, "as recorded; R has no counterpart")
         else:
             yield Finding(result, "differs", reason="it was changed after the step")
