@@ -23,7 +23,7 @@ from bulkit._core.types import Floats, Integers, Mask, Matrix
 T = TypeVar("T")
 BlockKernel = Callable[[Floats, slice], NDArray[Any]]
 
-_BLOCK_CELLS = 1 << 18
+_BLOCK_CELLS = 1 << 19
 _CACHE_LINE_CELLS = 8
 CHUNK_CELLS = 1 << 23
 

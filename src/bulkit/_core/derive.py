@@ -32,10 +32,12 @@ def derive(step: Step, x: Matrix, var: pd.DataFrame, genes: Integers, *, samplew
     old, source, history = step.adata, step.source, step.source.history
     written = history.written_slots()
     new = AnnData(x, obs=old.obs.copy(), var=var)
-    for container in ("obsm", "uns"):
-        for key, value in getattr(old, container).items():
-            if Slot(container, key) not in written:
-                getattr(new, container)[key] = value.copy() if container == "obsm" else deepcopy(value)
+    # Nobody writes to the kept input, unless it doubles as the layer of counts.
+    shared = None if slots.COUNTS in old.layers else slots.INPUT
+    for key, value in old.obsm.items():
+        if Slot("obsm", key) not in written:
+            new.obsm[key] = value if key == shared and not old.is_view else value.copy()
+    new.uns.update({key: deepcopy(value) for key, value in old.uns.items() if Slot("uns", key) not in written})
     if source.new_input is not None:
         new.obsm[slots.INPUT] = compact_copy(source.new_input)
     new.uns[slots.INPUT_GENES] = gene_names(old, history, source.extent).append(var.index).to_numpy(dtype=str)

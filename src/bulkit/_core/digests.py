@@ -26,6 +26,7 @@ def digest_columns(table: pd.DataFrame, positions: Integers) -> str:
     digest = 0
     for _, column in table.iloc[np.argsort(positions)].items():
         numeric = pd.api.types.is_numeric_dtype(column)
-        text = column.astype("float64" if numeric else object).map(str).where(column.notna(), "")
+        values, missing = column.astype("float64" if numeric else object).tolist(), column.isna().tolist()
+        text = ("" if absent else str(value) for value, absent in zip(values, missing, strict=True))
         digest = zlib.crc32("\0".join(text).encode(errors="replace"), digest)
     return f"{digest:08x}"

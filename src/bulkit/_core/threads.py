@@ -4,7 +4,8 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed, wait
+from functools import lru_cache
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -20,10 +21,20 @@ def thread_count() -> int:
     return max(1, int(os.environ.get("BULKIT_THREADS") or cores))
 
 
+@lru_cache(1)
+def _pool(threads: int) -> ThreadPoolExecutor:
+    """Keep the threads, since starting them takes half as long as a pass over a middle-sized study."""
+    return ThreadPoolExecutor(threads, "bulkit")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # A child has none of its parent's threads.
+
+
 def in_threads(work: Callable[[T], U], items: Iterable[T]) -> list[U]:
     """Apply ``work`` to each item, keeping their order. An error or Ctrl-C cancels the items still waiting."""
     pending = deque(enumerate(items))
-    threads = min(thread_count(), len(pending))
+    threads = min(cores := thread_count(), len(pending))
     if threads <= 1:
         return [work(item) for _, item in pending]
     results: dict[int, U] = {}
@@ -37,11 +48,12 @@ def in_threads(work: Callable[[T], U], items: Iterable[T]) -> list[U]:
                 return
             results[index] = work(item)
 
-    # A pool per call survives fork, which a shared one would not.
-    with ThreadPoolExecutor(threads) as pool:
-        try:
-            for finished in as_completed([pool.submit(drain) for _ in range(threads)]):
-                finished.result()
-        finally:
-            pending.clear()
+    workers: list[Future[None]] = []
+    try:
+        workers += (_pool(cores).submit(drain) for _ in range(threads))
+        for finished in as_completed(workers):
+            finished.result()
+    finally:
+        pending.clear()
+        wait(workers)
     return [results[index] for index in range(len(results))]

@@ -63,15 +63,18 @@ def collapse(
         raise InputError(msg)
     step.require_finite(allow_missing=True)
     names = _gene_of_each_probe(adata, by)
-    nameless = names.isna().to_numpy()
+    codes, index = pd.factorize(names)
+    if (nameless := codes < 0).all():
+        msg = f"`by` names no gene for any probe. The probes' ids look like {listing(adata.var_names[:3])}."
+        raise InputError(msg)
     if unmapped == "keep":
-        names = _with_own_ids(names)
-    used = np.flatnonzero(names.notna())
-    genes, index = pd.factorize(names.iloc[used])
-    if len(used) < adata.n_vars:
+        codes, index = pd.factorize(_with_own_ids(names))
+    used = codes >= 0
+    genes = codes[used]
+    if not used.all():
         step.record.used_genes = step.source.extent.genes[used]
 
-    annotation, values = users_annotation(step).iloc[used], blocks.take_genes(step.values, names.notna().to_numpy())
+    annotation, values = users_annotation(step)[used], blocks.take_genes(step.values, used)
     if method == "max_mean":
         chosen = highest_columns(values, genes)
         x = blocks.take_genes(values, chosen).astype(np.float64, copy=False)
@@ -81,7 +84,7 @@ def collapse(
         var = _shared_annotation(annotation, genes)
     var = var.assign(n_probes=np.bincount(genes)).set_axis(pd.Index(index.tolist()))
     collapsed = derive(step, x, var, genes, samplewise=method != "max_mean")
-    note(f"Merged {len(used):,} probes into {len(var):,} genes by {_METHODS[method]}.")
+    note(f"Merged {len(genes):,} probes into {len(var):,} genes by {_METHODS[method]}.")
     if nameless.any():
         fate = 'were dropped; `unmapped="keep"` keeps them' if unmapped == "drop" else "keep their own ids"
         note(f"{nameless.sum():,} probes without a gene (first: {adata.var_names[nameless][0]!r}) {fate}.")
@@ -118,11 +121,7 @@ def _gene_of_each_probe(adata: AnnData, by: str | Mapping[str, Any] | pd.Series)
     # Numeric ids turn into floats when some are missing.
     text = [(f"{label:.15g}" if isinstance(label, float) else str(label).strip()) for label in labels.tolist()]
     known = np.array([None if name in _NO_GENE else name for name in [*text, ""]], dtype=object)
-    names = pd.Series(known[codes], adata.var_names, dtype=object)
-    if names.isna().all():
-        msg = f"`by` names no gene for any probe. The probes' ids look like {listing(adata.var_names[:3])}."
-        raise InputError(msg)
-    return names
+    return pd.Series(known[codes], adata.var_names, dtype=object)
 
 
 def _with_own_ids(names: pd.Series) -> pd.Series:
@@ -135,6 +134,6 @@ def _with_own_ids(names: pd.Series) -> pd.Series:
 
 def _shared_annotation(annotation: pd.DataFrame, genes: Integers) -> pd.DataFrame:
     """Give a row per gene, with the columns on which each gene's probes agree."""
-    first = np.unique(genes, return_index=True)[1]
+    first = np.flatnonzero(np.diff(np.maximum.accumulate(genes), prepend=-1))  # Genes are numbered as they appear.
     codes = (pd.factorize(column)[0] for _, column in annotation.items())
     return annotation.iloc[first, [index for index, own in enumerate(codes) if (own == own[first][genes]).all()]]
