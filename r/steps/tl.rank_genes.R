@@ -25,8 +25,8 @@ tl.rank_genes <- function(x, group, groups, reference_number, method, test, valu
     varies <- rank_varies(cbind(a, b)) & rowSums(!is.na(a)) > 0 & rowSums(!is.na(b)) > 0
     table <- data.frame(
       score = NA_real_, effect = unname(rowMeans(a, na.rm = TRUE) - rowMeans(b, na.rm = TRUE)), pvalue = NA_real_,
-      mean = rowMeans(a, na.rm = TRUE), sd = apply(a, 1, sd, na.rm = TRUE),
-      mean_reference = rowMeans(b, na.rm = TRUE), sd_reference = apply(b, 1, sd, na.rm = TRUE),
+      mean = rowMeans(a, na.rm = TRUE), sd = rank_sds(a),
+      mean_reference = rowMeans(b, na.rm = TRUE), sd_reference = rank_sds(b),
       mean_expression = rowMeans(x, na.rm = TRUE), row.names = NULL
     )
     if (test %in% c("moderated", "voom")) {
@@ -69,8 +69,14 @@ tl.rank_genes <- function(x, group, groups, reference_number, method, test, valu
   list(ranking = setNames(tables, ranked))
 }
 
+# What apply(x, 1, sd, na.rm = TRUE) gives, without a call per gene.
+rank_sds <- function(x) {
+  n <- rowSums(!is.na(x))
+  sqrt(rowSums((x - rowMeans(x, na.rm = TRUE))^2, na.rm = TRUE) / ifelse(n > 1, n - 1, NA))
+}
+
 # Which genes vary by more than rounding.
-rank_varies <- function(x) (apply(x, 1, sd, na.rm = TRUE) > 1e-12 * abs(rowMeans(x, na.rm = TRUE))) %in% TRUE
+rank_varies <- function(x) (rank_sds(x) > 1e-12 * abs(rowMeans(x, na.rm = TRUE))) %in% TRUE
 
 # Later limma releases have other defaults; `newer` asks them for the published method.
 rank_call <- function(f, ..., newer) do.call(f, c(list(...), newer[names(newer) %in% names(formals(f))]))

@@ -23,7 +23,7 @@ from bulkit._core.types import Floats, Integers, Mask, Matrix
 T = TypeVar("T")
 BlockKernel = Callable[[Floats, slice], NDArray[Any]]
 
-_BLOCK_CELLS = 1 << 19
+_BLOCK_CELLS = 1 << 18
 _CACHE_LINE_CELLS = 8
 CHUNK_CELLS = 1 << 23
 
@@ -59,8 +59,8 @@ def spans(length: int, step: int) -> list[slice]:
 
 
 def sample_spans(x: Matrix) -> list[slice]:
-    """Cut the samples into blocks that stay in cache."""
-    return spans(x.shape[0], max(4 * _CACHE_LINE_CELLS if is_column_major(x) else 1, _BLOCK_CELLS // x.shape[1]))
+    """Cut the samples into blocks that stay in cache. Their kernels need less scratch space than those on genes."""
+    return spans(x.shape[0], max(4 * _CACHE_LINE_CELLS if is_column_major(x) else 1, 2 * _BLOCK_CELLS // x.shape[1]))
 
 
 def _shifted(span: slice, offset: int) -> slice:
