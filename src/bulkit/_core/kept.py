@@ -7,6 +7,7 @@ from scipy import sparse
 
 from bulkit._core import access, blocks, slots
 from bulkit._core.history import History
+from bulkit._core.layouts import as_block
 from bulkit._core.survey import Survey
 from bulkit._core.tags import Extent
 from bulkit._core.threads import in_threads
@@ -43,7 +44,7 @@ def _cast_exactly(values: np.ndarray, dtype: type[np.number]) -> np.ndarray | No
     copy = np.empty(values.shape, dtype)
 
     def fill(rows: slice) -> None:
-        block = values[rows].astype(np.float64, copy=False)
+        block = as_block(values[rows])
         with np.errstate(over="ignore"):
             copy[rows] = block
         # Comparing bits keeps −0 and NaN as they were, which the checksums rely on.
@@ -72,7 +73,8 @@ def kept_input(adata: AnnData, history: History, extent: Extent) -> Matrix | Non
 def gene_names(adata: AnnData, history: History, extent: Extent) -> pd.Index:
     """Name every gene position: as the gene is called now or, if it was dropped, as it was in the input."""
     stored = np.asarray(adata.uns.get(slots.INPUT_GENES, ()))
-    names = (stored if stored.shape == (history.n_genes,) else np.arange(history.n_genes)).astype(str).astype(object)
+    names, dropped = np.empty(history.n_genes, dtype=object), np.delete(np.arange(history.n_genes), extent.genes)
     names[extent.genes] = adata.var_names
+    names[dropped] = (stored[dropped] if stored.shape == names.shape else dropped).astype(str)
     index: pd.Index = pd.Index(names, dtype=object)
     return index

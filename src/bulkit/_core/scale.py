@@ -7,6 +7,7 @@ import numpy as np
 
 from bulkit._core import blocks
 from bulkit._core.errors import require_choice
+from bulkit._core.layouts import as_block
 from bulkit._core.types import Floats, Matrix
 
 # Files store a scale's index, so add new ones at the end.
@@ -43,7 +44,7 @@ def infer_scale(values: Matrix, hint: Scale = "unknown") -> Scale:
         return "unknown"
     # Spreading over a lazy matrix would read every chunk.
     stride = 1 if blocks.is_lazy(values) else max(1, values.shape[0] // _SAMPLES_INSPECTED)
-    rows = blocks.as_floats(values[: stride * _SAMPLES_INSPECTED : stride])
+    rows = as_block(blocks.as_floats(values[: stride * _SAMPLES_INSPECTED : stride]))
     seen = rows if (finite := np.isfinite(rows)).all() else rows[finite]
     if not seen.size:
         return "unknown"

@@ -68,7 +68,8 @@ def fold_ranges(adata: AnnData, *, edges: Sequence[float] = DOUBLINGS, key: str 
     if not cuts or (np.diff(cuts) <= 0).any():
         msg = f"`edges` must be rising fold differences, such as [2, 4, 8], not {edges!r}."
         raise InputError(msg)
-    ranges = np.searchsorted(np.multiply(cuts, 1 + _ROUNDING), _folds(adata, key))
+    folds = np.sort(_folds(adata, key))
+    sizes = np.diff(folds.searchsorted(np.multiply(cuts, 1 + _ROUNDING), "right"), prepend=0, append=len(folds))
     names = [f"≤ {cuts[0]:g}", *(f"({low:g}, {high:g}]" for low, high in pairwise(cuts)), f"> {cuts[-1]:g}"]
-    columns = {"low": [1.0, *cuts], "high": [*cuts, np.inf], "n_genes": np.bincount(ranges, minlength=len(names))}
+    columns = {"low": [1.0, *cuts], "high": [*cuts, np.inf], "n_genes": sizes}
     return pd.DataFrame(columns, pd.Index(names, name="range"))
