@@ -85,3 +85,10 @@ def test_scanpy_plots_our_pca():
     sc.pl.pca_variance_ratio(adata, show=False)
     assert plt.gca().texts[0].get_position()[1] == pytest.approx(adata.uns["pca"]["variance_ratio"][0])
     plt.close("all")
+
+
+def test_scaled_pca_refuses_a_gene_that_varies_only_by_rounding():
+    adata = counts()
+    adata.X[:, 0] = 7 + np.spacing(7.0) * (np.arange(adata.n_obs) % 2)
+    with pytest.raises(bk.InputError, match=r"1 of .* are constant"):
+        bk.tl.pca(adata, scale=True)

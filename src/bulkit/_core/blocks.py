@@ -63,6 +63,11 @@ def sample_spans(x: Matrix) -> list[slice]:
     return spans(x.shape[0], max(4 * _CACHE_LINE_CELLS if is_column_major(x) else 1, 2 * _BLOCK_CELLS // x.shape[1]))
 
 
+def samples_per_chunk(n_genes: int, cells: int | None = None) -> int:
+    """Count the whole samples that fill a chunk, by default one of Dask's."""
+    return max(1, (cells or CHUNK_CELLS) // max(n_genes, 1))
+
+
 def _shifted(span: slice, offset: int) -> slice:
     return slice(span.start + offset, span.stop + offset)
 
@@ -74,7 +79,7 @@ def _chunk_spans(sizes: Sequence[int]) -> list[slice]:
 def _whole_samples(x: Matrix) -> Matrix:
     if len(x.chunks[1]) == 1 and min(x.chunks[0]) > 0:
         return x
-    return x.rechunk((max(1, CHUNK_CELLS // x.shape[1]), -1))
+    return x.rechunk((samples_per_chunk(x.shape[1]), -1))
 
 
 def fold(summarize: Callable[[Matrix, slice], T], merge: Callable[[T, T], T], x: Matrix) -> T:

@@ -15,10 +15,10 @@ from bulkit._core.errors import InputError
 from bulkit._core.scale import LARGEST_LOG
 from bulkit._report.page import Origin, write_page
 from bulkit._report.study import Study, symbol_column
-from bulkit.cli._exploring import _connected, _reading_code, print_findings
 from bulkit.cli._output import output_folder
 from bulkit.cli._reading import Reading, read_input
 from bulkit.cli._recipe import Flags, Recipe
+from bulkit.cli._running import connected, print_findings, reading_code
 from bulkit.get._symbols import matching_symbols
 from bulkit.io.writing.tables import write_table
 from bulkit.tl._vote import one_set
@@ -134,7 +134,7 @@ def run(paths: Sequence[Path], reading: Reading, flags: BiclusterFlags, out: Pat
         if flags.scheduler:
             from joblib import parallel_config
 
-            stack.enter_context(_connected(flags.scheduler))
+            stack.enter_context(connected(flags.scheduler))
             stack.enter_context(parallel_config(backend="dask"))
         adata = read_input(paths, reading)
         first_step, recipe = len(bk.get.history(adata)), BiclusterRecipe(adata, flags)
@@ -145,7 +145,7 @@ def run(paths: Sequence[Path], reading: Reading, flags: BiclusterFlags, out: Pat
         bk.r.script(adata, draft)
         for name, table in _tables(adata, flags, set(bk.get.history(adata)["step"].iloc[first_step:])):
             write_table(table, draft / name)
-        origin = Origin(_reading_code(paths, reading, lazy=False), first_step, recipe.supplied, recipe.choices)
+        origin = Origin(reading_code(paths, reading, lazy=False), first_step, recipe.supplied, recipe.choices)
         study, title = Study(adata, recipe.group, flags.gene_symbols), paths[0].resolve().name
         findings = write_page(study, draft / _REPORT, title=title, verification=verification, origin=origin)
     print_findings(findings, verification, out / _REPORT)

@@ -38,7 +38,7 @@ def command(
     """
     from bulkit._report.page import is_report, require_html_name, write_page
     from bulkit._report.study import Study
-    from bulkit.cli._exploring import print_findings
+    from bulkit.cli._running import print_findings
 
     name = study.resolve().name
     out = (out or study.resolve().with_suffix(".html")).expanduser()

@@ -1,7 +1,6 @@
 from ._biclusters import bicluster_genes as bicluster_genes
 from ._biclusters import bicluster_samples as bicluster_samples
 from ._biclusters import biclusters as biclusters
-from ._biclusters import votes as votes
 from ._enrichment import enrichment as enrichment
 from ._fold import fold_extremes as fold_extremes
 from ._fold import fold_ranges as fold_ranges
@@ -19,3 +18,4 @@ from ._structure import pca as pca
 from ._structure import pca_loadings as pca_loadings
 from ._structure import pca_variance as pca_variance
 from ._structure import values as values
+from ._votes import votes as votes

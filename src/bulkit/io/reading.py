@@ -148,14 +148,20 @@ def read_foreign(paths: list[Path], scale: str | None, options: Options, on_disk
         if kind:
             study = read_samples(paths, options, sheet, (study, kind))
     if options.tx2gene is not None and "tpm" not in study.layers:
-        msg = f"{option('tx2gene')} is for Salmon, kallisto and RSEM files. To sum a table's rows, use `pp.collapse`."
-        raise InputError(msg)
+        raise _misplaced_tx2gene()
     adata = finish(study, options, sheet)
     declare_scale(adata, scale or study.scale, reason="as given" if scale else study.reason)
     return adata
 
 
+def _misplaced_tx2gene() -> InputError:
+    fix = "To sum the transcripts of any other study, use `pp.collapse`."
+    return InputError(f"{option('tx2gene')} is for Salmon, kallisto and RSEM files. {fix}")
+
+
 def _annotated(adata: ad.AnnData, source: str, options: Options) -> ad.AnnData:
+    if options.tx2gene is not None:
+        raise _misplaced_tx2gene()
     if options.platform is not None:
         from bulkit.io.formats.platform import add_platform
 

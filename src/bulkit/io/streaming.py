@@ -10,10 +10,10 @@ import numpy as np
 from anndata import AnnData
 from numpy.typing import NDArray
 
+from bulkit._core.blocks import samples_per_chunk
 from bulkit._core.errors import InputError
 from bulkit._core.types import Mask
 from bulkit.io.formats import stored
-from bulkit.io.formats.lazy import samples_per_chunk
 from bulkit.io.options import FilePath, Options
 from bulkit.io.reading import Paths, find_paths, read, read_foreign
 from bulkit.io.writing import portable, stores

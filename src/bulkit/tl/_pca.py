@@ -7,7 +7,8 @@ from bulkit._core.errors import InputError
 from bulkit._core.slots import centering_slot, pca_slots
 from bulkit._core.step import Step
 from bulkit._core.types import Floats, Mask
-from bulkit.stats.moments import gene_moments
+from bulkit.stats.comparisons import varying
+from bulkit.stats.moments import Moments, gene_moments
 from bulkit.stats.pca import principal_components, standardize
 
 _DEFAULT_COMPONENTS = 50
@@ -61,7 +62,7 @@ def pca(
     moments = gene_moments(step.values)
     if (moments.n < n_samples).any() or not np.isfinite(moments.squares).all():
         step.require_finite()
-    _require_variation(step, moments.variance, scale=scale)
+    _require_variation(step, moments, scale=scale)
     spread = np.sqrt(moments.variance) if scale else None
     components = principal_components(standardize(step.values, moments.mean, spread), n_comps)
 
@@ -93,14 +94,14 @@ def pca_summary(all_sdev: Floats, n_comps: int, total_variance: float, params: d
     }
 
 
-def _require_variation(step: Step, variance: Floats, *, scale: bool) -> None:
-    constant = step.gene_names[variance == 0]
-    if len(constant) == len(variance):
+def _require_variation(step: Step, moments: Moments, *, scale: bool) -> None:
+    constant = step.gene_names[~varying(moments)]
+    if len(constant) == len(step.gene_names):
         msg = "Cannot run pca: all samples have the same values."
         raise InputError(msg)
     if scale and len(constant):
         msg = (
-            f"Cannot scale genes to unit variance: {len(constant):,} of {len(variance):,} are constant "
+            f"Cannot scale genes to unit variance: {len(constant):,} of {len(step.gene_names):,} are constant "
             f"(first: {constant[0]!r}). Leave them out with `genes=` or `bk.pp.variable_genes`, or pass `scale=False`."
         )
         raise InputError(msg)

@@ -20,7 +20,7 @@ TABLE = pd.DataFrame(VALUES.astype(int), [f"s{i}" for i in range(25)], [f"g{i}" 
 
 @pytest.fixture(autouse=True)
 def chunks_of_seven(monkeypatch):
-    monkeypatch.setattr("bulkit.io.formats.lazy.CHUNK_BYTES", 7 * 40 * 8)
+    monkeypatch.setattr("bulkit._core.blocks.CHUNK_CELLS", 7 * 40)
 
 
 def dense(values):
@@ -98,3 +98,20 @@ def test_failed_streaming_leaves_nothing(file, tmp_path, small_blocks):
     with pytest.raises(bk.InputError, match="truncated"):
         stream_to_zarr(file(TABLE.T.to_csv()[:-20]), tmp_path / "out.zarr")
     assert [path.name for path in tmp_path.iterdir()] == ["table.txt"]
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_a_store_that_lost_a_chunk_is_refused_and_one_of_zeros_is_whole(tmp_path, lazy):
+    store = tmp_path / "study.zarr"
+    bk.write(ad.AnnData(TABLE * 0.0), store)
+    assert bk.read(store, lazy=lazy).shape == TABLE.shape
+    (store / "X/0.0").unlink()
+    with pytest.raises(bk.InputError, match="chunks of X are missing"):
+        bk.read(store, lazy=lazy)
+
+
+def test_a_stored_study_does_not_pass_over_tx2gene(tmp_path):
+    bk.write(ad.AnnData(TABLE), tmp_path / "study.h5ad")
+    (tmp_path / "genes.csv").write_text("transcript,gene\ng0,A\ng1,A\n")
+    with pytest.raises(bk.InputError, match="collapse"):
+        bk.read(tmp_path / "study.h5ad", tx2gene=tmp_path / "genes.csv")

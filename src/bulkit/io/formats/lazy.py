@@ -6,15 +6,10 @@ from typing import Any
 import anndata as ad
 import numpy as np
 
+from bulkit._core.blocks import samples_per_chunk
 from bulkit._core.errors import InputError
 
-CHUNK_BYTES = 64 << 20
 _SLOTS = ("obs", "var", "obsm", "varm", "obsp", "varp", "layers", "uns")
-
-
-def samples_per_chunk(genes: int) -> int:
-    """Count the whole samples that fill a chunk as float64."""
-    return max(1, CHUNK_BYTES // (8 * max(genes, 1)))
 
 
 def open_lazily(store: Any, path: Path) -> ad.AnnData:

@@ -9,6 +9,7 @@ from typing import Any
 import anndata as ad
 import numpy as np
 
+from bulkit._core import slots
 from bulkit._core.errors import InputError
 from bulkit._core.memory import require_memory
 from bulkit.io.formats.lazy import open_lazily
@@ -29,6 +30,8 @@ def read_stored(path: Path, *, lazy: bool) -> ad.AnnData:
         if not {"obs", "var"} <= set(store):
             msg = f"{path.name} holds no AnnData, or is incomplete: it lacks obs or var."
             raise InputError(msg)
+        if path.is_dir():
+            _require_all_chunks(store, path)
         if lazy:
             return open_lazily(store, path)
         size = sum(_size(store[name]) for name in _MATRICES if name in store)
@@ -58,6 +61,17 @@ def _store(path: Path) -> Iterator[Any]:
         cause = " ".join(str(error).split())[:200]
         msg = f"Cannot read {path.name} as AnnData ({cause}). It may be truncated, or still being written."
         raise InputError(msg) from error
+
+
+def _require_all_chunks(store: Any, path: Path) -> None:
+    for name, member in store.members(max_depth=None):
+        if member.attrs.get(slots.ALL_CHUNKS) and not all((path / name / key).exists() for key in _chunk_keys(member)):
+            msg = f"{path.name} is incomplete: chunks of {name} are missing. Copy the whole folder again."
+            raise InputError(msg)
+
+
+def _chunk_keys(array: Any) -> Iterator[str]:
+    return map(array.metadata.encode_chunk_key, np.ndindex(array.cdata_shape))
 
 
 def _size(element: Any) -> int:

@@ -17,18 +17,13 @@ _CHUNKS_AT_ONCE = 4
 _LONGEST_PATH = 4096
 
 
-def samples_per_chunk(values: Matrix, cells: int) -> int:
-    """Count the whole samples that a chunk of so many cells holds."""
-    return int(max(1, min(values.shape[0], cells // values.shape[1])))
-
-
 def sample_chunks(values: Matrix) -> Iterator[tuple[slice, np.ndarray]]:
     """Give any matrix as dense chunks of whole samples, each with its rows.
 
     A Dask array's are computed a few at a time and handed to this process: workers could not share an HDF5 file,
     and need not see the disk that is written to.
     """
-    rows = samples_per_chunk(values, blocks.CHUNK_CELLS)
+    rows = blocks.samples_per_chunk(values.shape[1])
     spans = blocks.spans(values.shape[0], rows)
     chunks = _computed(values.rechunk((rows, -1))) if blocks.is_lazy(values) else (values[span] for span in spans)
     for span, chunk in zip(spans, chunks, strict=True):

@@ -11,11 +11,11 @@ import pandas as pd
 from anndata.io import write_elem
 from scipy import sparse
 
-from bulkit._core import blocks
+from bulkit._core import blocks, slots
 from bulkit._core.errors import InputError
 from bulkit._core.types import Matrix
 from bulkit.io.writing.atomic import PathLike, atomic_file, atomic_folder, destination
-from bulkit.io.writing.lazy import require_other_source, sample_chunks, samples_per_chunk
+from bulkit.io.writing.lazy import require_other_source, sample_chunks
 from bulkit.io.writing.portable import Table
 
 _ZARR_MARKS = (".zgroup", "zarr.json")
@@ -136,8 +136,8 @@ class _ZarrWriter(_Writer):
         return parent.create_group(key, attributes=attributes)
 
     def write_matrix(self, parent: Any, key: str, values: Matrix) -> None:
-        rows = samples_per_chunk(values, blocks.CHUNK_CELLS if blocks.is_lazy(values) else _CELLS_PER_ZARR_CHUNK)
-        array = self._new_array(parent, key, values, "array", chunks=(rows, values.shape[1]))
+        rows = blocks.samples_per_chunk(values.shape[1], None if blocks.is_lazy(values) else _CELLS_PER_ZARR_CHUNK)
+        array = self._new_array(parent, key, values, "array", chunks=(min(rows, values.shape[0]), values.shape[1]))
         if blocks.is_lazy(values):
             for span, chunk in sample_chunks(values):
                 array[span] = chunk
@@ -151,8 +151,11 @@ class _ZarrWriter(_Writer):
             write_elem(parent, key, element)
 
     def _new_array(self, parent: Any, key: str, like: Any, encoding: str, chunks: Any = "auto") -> Any:
-        # Looking for chunks that hold only zeros would cost a pass over each.
-        settings = {"attributes": _encoding(encoding), "config": {"write_empty_chunks": True}}
+        # Zarr reads a missing chunk as zeros. With all of them written, a reader can tell that one was lost.
+        settings = {
+            "attributes": _encoding(encoding) | {slots.ALL_CHUNKS: True},
+            "config": {"write_empty_chunks": True},
+        }
         return parent.create_array(key, shape=like.shape, dtype=like.dtype, chunks=chunks, **settings)
 
 
