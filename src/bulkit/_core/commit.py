@@ -1,8 +1,9 @@
-"""Storing a finished step. Everything that can fail comes before the first write."""
+"""Storing a finished step. What can fail comes before the first write, or is undone."""
 
 import json
 import sys
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,9 @@ import pandas as pd
 from anndata import AnnData
 
 import bulkit
-from bulkit._core import access, blocks, slots
+from bulkit._core import access, slots
 from bulkit._core.digests import digest_result
+from bulkit._core.dropping import drop_other_genes, undone_on_failure
 from bulkit._core.errors import InputError
 from bulkit._core.fingerprint import Fingerprint
 from bulkit._core.history import History, Record, State
@@ -52,20 +54,27 @@ def commit(
         warn(f"{source.restart_reason}, so a new history starts from the current X. R can verify steps from here on.")
     for slot, name in rescued.items():
         warn(f"{slot} was not written by bulkit, so it is kept as {name!r}.")
+    old_counts = _free_name(slots.COUNTS, adata.layers) if counts is not None and slots.COUNTS in adata.layers else None
+    if old_counts:
+        warn(f"X holds other counts than layers[{slots.COUNTS!r}] did. The old ones are kept as {old_counts!r}.")
 
-    with holding_ctrl_c():
+    with holding_ctrl_c(), ExitStack() as stack:
         x = x(_spare_x(adata, source.survey)) if callable(x) else x
         _append(source, record, results, x, scale, keep_genes)
         text, scale_of_x = history.to_json(), history.states[history.current].scale
 
         access.make_actual(adata)
+        if keep_genes is not None:
+            stack.enter_context(undone_on_failure(adata))
         if kept_input is not None:
             adata.obsm[slots.INPUT] = kept_input
             adata.uns[slots.INPUT_GENES] = adata.var_names.to_numpy(dtype=str)
-        if counts is not None:
-            adata.layers[slots.COUNTS] = counts
         for slot, name in rescued.items():
             getattr(adata, slot.container)[name] = slot.read(adata)
+        if old_counts:
+            adata.layers[old_counts] = adata.layers[slots.COUNTS]
+        if counts is not None:
+            adata.layers[slots.COUNTS] = counts
         for slot, value in results.values():
             getattr(adata, slot.container)[slot.key] = value
         if x is not None:
@@ -76,24 +85,7 @@ def commit(
         adata.uns[slots.HISTORY] = text
         remember_colors(adata)
         if keep_genes is not None and not keep_genes.all():
-            _drop_other_genes(adata, keep_genes)
-
-
-def _drop_other_genes(adata: AnnData, keep: Mask) -> None:
-    """Cut the matrices on all cores, and leave only the annotation to anndata, which would copy the kept input too."""
-    held = {None: adata.X, **adata.layers}
-    cut = {name: blocks.take_genes(values, keep) for name, values in held.items() if type(values) is np.ndarray}
-    obsm, adata.obsm = dict(adata.obsm), {}
-    for name in filter(None, cut):
-        del adata.layers[name]
-    if None in cut:
-        adata.X = None
-    adata._inplace_subset_var(keep)
-    adata.obsm = obsm
-    for name in filter(None, cut):
-        adata.layers[name] = cut[name]
-    if None in cut:
-        adata.X = cut[None]
+            drop_other_genes(adata, keep_genes)
 
 
 def _references(survey: Survey) -> int:
@@ -159,15 +151,19 @@ def _user_columns(adata: AnnData, history: History, results: Mapping[str, Stored
         if slot.container not in {"obs", "var"} or not slot.exists(adata) or slot in ours:
             continue
         if not pd.Series(slot.read(adata).array).equals(pd.Series(value).reset_index(drop=True)):
-            name = f"{slot.key}_original"
-            while name in getattr(adata, slot.container):
-                name += "_original"
-            rescued[slot] = name
+            rescued[slot] = _free_name(slot.key, getattr(adata, slot.container))
     return rescued
 
 
+def _free_name(key: str, taken: Container[str]) -> str:
+    name = f"{key}_original"
+    while name in taken:
+        name += "_original"
+    return name
+
+
 def _counts_layer(adata: AnnData, source: Source, kept_input: Matrix | None, relabelled: Scale | None) -> Matrix | None:
-    if (relabelled or source.scale) != "counts" or slots.COUNTS in adata.layers:
+    if (relabelled or source.scale) != "counts" or (slots.COUNTS in adata.layers and not source.replaces_counts):
         return None
     # Sharing the input's memory saves a copy; its checksums tell if the layer is edited in place.
     return kept_input if source.new_input is source.survey else compact_copy(source.survey)

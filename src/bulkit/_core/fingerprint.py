@@ -1,6 +1,6 @@
 """Recognizing a matrix again, also after samples and genes were sliced away.
 
-A checksum per sample catches any edit while all genes are there. Once genes are gone, probes take
+A checksum per sample catches any changed value while all genes are there. Once genes are gone, probes take
 over: one hashed bit from each of a few cells per gene, which catches whatever transforms the matrix.
 """
 

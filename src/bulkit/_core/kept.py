@@ -75,6 +75,6 @@ def gene_names(adata: AnnData, history: History, extent: Extent) -> pd.Index:
     stored = np.asarray(adata.uns.get(slots.INPUT_GENES, ()))
     names, dropped = np.empty(history.n_genes, dtype=object), np.delete(np.arange(history.n_genes), extent.genes)
     names[extent.genes] = adata.var_names
-    names[dropped] = (stored[dropped] if stored.shape == names.shape else dropped).astype(str)
+    names[dropped] = list(map(str, (stored[dropped] if stored.shape == names.shape else dropped).tolist()))
     index: pd.Index = pd.Index(names, dtype=object)
     return index

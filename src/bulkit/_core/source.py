@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from anndata import AnnData
 
 from bulkit._core import access, slots
-from bulkit._core.errors import InputError, listing
 from bulkit._core.fingerprint import Fingerprint
+from bulkit._core.foreign import contradicts, foreign_scale, log_base_by_slope
 from bulkit._core.history import History, State
 from bulkit._core.scale import LOG_BASES, Scale, infer_scale
 from bulkit._core.survey import Survey
-from bulkit._core.tags import Extent, read_tags, tagged_scales
+from bulkit._core.tags import Extent, read_tags
 
 
 @dataclass
@@ -23,6 +23,7 @@ class Source:
     survey: Survey
     new_input: Survey | None = None  # set if the history starts here
     restart_reason: str | None = None  # set if it replaces another
+    replaces_counts: bool = False  # X was changed since bulkit wrote the layer of counts
 
     @property
     def scale(self) -> Scale:
@@ -43,7 +44,7 @@ def find_source(adata: AnnData, layer: str | None = None, *, declared: Scale | N
             scale = infer_scale(survey.values)
             scale = "counts" if layer == slots.COUNTS and scale in {"unknown", "linear"} else scale
             history.states.append(State(scale, Fingerprint.of(survey, source.extent), layer))
-        source.state, source.survey = state, survey
+        source.state, source.survey, source.replaces_counts = state, survey, False
     return source
 
 
@@ -57,12 +58,18 @@ def _resume(adata: AnnData, survey: Survey, declared: Scale | None) -> Source:
     old = History.load(adata)
     extent = read_tags(adata, old.input_shape) if old else None
     state = old.find_state(survey, extent, None) if old and extent else None
+    if old and extent and state is not None and _plainly_another(adata, survey, extent, old.states[state]):
+        state = None
     if old and old.steps and extent and state is not None:
         old.current = state
         return Source(old, extent, state, survey)
 
-    if declared is None:
-        declared = old.states[state].scale if old and state is not None else _foreign_scale(adata, survey)
+    if declared is None and old and state is not None:
+        declared = old.states[state].scale
+    elif declared is None:
+        declared = foreign_scale(adata, survey.values)
+        if declared in LOG_BASES and old and extent:
+            declared = log_base_by_slope(adata, survey.values, old, extent) or declared
     history = new_history(adata, survey, declared)
     reason = None
     if old and old.steps:
@@ -71,19 +78,12 @@ def _resume(adata: AnnData, survey: Survey, declared: Scale | None) -> Source:
         reason = "X was changed outside bulkit" if extent else "Samples or genes were joined or repeated"
     elif slots.INPUT in adata.obsm:
         reason = "The history is missing, as after `ad.concat`"
-    return Source(history, Extent.whole(adata.shape), 0, survey, survey, reason)
+    replaces_counts = bool(old and extent and old.counts_state is not None)
+    return Source(history, Extent.whole(adata.shape), 0, survey, survey, reason, replaces_counts)
 
 
-def _foreign_scale(adata: AnnData, survey: Survey) -> Scale:
-    """Tell the scale of values that bulkit did not make, helped by what scanpy or an earlier history left."""
-    earlier = tagged_scales(adata)
-    if isinstance(logged := adata.uns.get("log1p"), dict):
-        base = logged.get("base") or LOG_BASES["ln"]
-        return infer_scale(survey.values, next((log for log in LOG_BASES if LOG_BASES[log] == base), "unknown"))
-    if len(earlier) > 1:
-        msg = (
-            f"The samples were on different scales ({listing(sorted(earlier))}) when they were joined. "
-            "Join the studies at the same stage or, if X is on one scale now, declare it with `bk.pp.set_scale`."
-        )
-        raise InputError(msg)
-    return infer_scale(survey.values, next(iter(earlier), "unknown"))
+def _plainly_another(adata: AnnData, survey: Survey, extent: Extent, state: State) -> bool:
+    """Tell whether ``X`` is plainly not a state whose fingerprint has none of its samples, as a lazy one's may."""
+    fingerprint = state.fingerprint
+    unchecked = len(fingerprint.checksums) < len(fingerprint.extent.samples) and not fingerprint.matches(survey, extent)
+    return unchecked and contradicts(adata, survey.values, state.scale)

@@ -22,7 +22,7 @@ def cpm(adata: AnnData, *, factors: str | None = None, layer: str | None = None)
 
     Writes ``X`` and ``obs["total_counts"]``, and keeps raw counts in ``layers["counts"]``. Factors go to
     ``obs["norm_factor"]``; a sample's effective library size is its total times its factor. Run again, it
-    starts from those counts.
+    starts from those counts. They are stored as small integers: use ``.astype(float)`` before your own arithmetic.
 
     Parameters
     ----------
@@ -42,9 +42,12 @@ def cpm(adata: AnnData, *, factors: str | None = None, layer: str | None = None)
     begin = partial(Step, adata, "pp.cpm", {} if factors is None else {"factors": factors})
     step = begin(layer=layer)
     # The totals of CPM are no library sizes, and would give TMM the wrong weights.
-    if step.lineage and (last := step.lineage[-1]).name == "pp.cpm" and slots.COUNTS in adata.layers:
-        on_counts = begin(layer=slots.COUNTS)
-        step = on_counts if on_counts.source.state == last.source else step
+    if step.lineage and (last := step.lineage[-1]).name == "pp.cpm":
+        if slots.COUNTS in adata.layers and (on_counts := begin(layer=slots.COUNTS)).source.state == last.source:
+            step = on_counts
+        elif factors is not None and step.source.history.states[last.source].scale == "counts":
+            msg = 'Factors need the counts behind these CPM, and layers["counts"] does not hold them. Start from them.'
+            raise InputError(msg)
     if step.scale == "unknown" and step.survey.highest <= LARGEST_LOG:
         note(f"cpm takes the values as counts, although the largest is only {step.survey.highest:.3g}.")
     step.assume_scale("counts")
