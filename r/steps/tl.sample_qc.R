@@ -1,5 +1,6 @@
 # Flags for samples that are shallow, far from all others, or more like another group than their own.
-tl.sample_qc <- function(x, value_scale, take_log, group = NULL, sheet = NULL, technical = NULL) {
+tl.sample_qc <- function(x, value_scale, take_log, group = NULL, sheet = NULL, technical = NULL,
+                         excuse_few_replicates = FALSE) {
   n <- ncol(x)
   limit_of <- function(ratios, least) max(least, exp(3.5 * mad(log(pmax(ratios, 1e-9)), center = 0)))
   counts <- value_scale == "counts"
@@ -36,7 +37,7 @@ tl.sample_qc <- function(x, value_scale, take_log, group = NULL, sheet = NULL, t
   sound <- which(!outlier)
   for (i in which(outlier)) if (n < 20) {
     outlier[i] <- own_distance(i, -i, -i) > reach[i]
-  } else {
+  } else if (excuse_few_replicates) {
     own <- own_distance(i, neighbour[i], sound)
     outlier[i] <- own <= 0 || own > max(limit * median(reach), 0.75 * reach[i])
   }

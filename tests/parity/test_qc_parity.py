@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -43,6 +45,16 @@ def test_outliers_beside_a_sample_with_few_replicates():
     past = table["distance"] > adata.uns["sample_qc"]["distance_limit"]
     assert (np.flatnonzero(past).tolist(), np.flatnonzero(table["outlier"]).tolist()) == ([0, 5, 6], [5, 6])
     assert_confirmed(adata[::-1].copy())
+
+
+def test_a_stored_study_is_judged_by_the_rule_that_it_records():
+    """Commit 629f2ac wrote this simulated study, and flagged a sample that has few replicates in its batch."""
+    adata = bk.read(Path(__file__).with_name("qc-few-replicates.h5ad"))
+    assert bk.get.sample_qc(adata)["outlier"].any()
+    assert_confirmed(adata)
+    bk.tl.sample_qc(adata, "condition", key_added="again")
+    assert not adata.obsm["again"]["outlier"].any()
+    assert_confirmed(adata)
 
 
 @pytest.mark.parametrize("mixed_in", [0.3, 0.4, 0.5, 0.6])

@@ -87,7 +87,8 @@ def sample_qc(
     summary = {"groupby": groupby or "", "n_genes": profiles.shape[1], "distance_limit": outliers.limit}
     step.commit(
         {"table": (Slot("obsm", key_added), table), "summary": (Slot("uns", key_added), summary)},
-        details={"take_log": take_log},
+        # A history without `excuse_few_replicates` was judged without that rule, and R must judge it so too.
+        details={"take_log": take_log, "excuse_few_replicates": True},
     )
 
 
