@@ -30,6 +30,13 @@ def test_the_profile_has_a_line_per_gene(voted):
     assert np.shape(outside.get_segments())[1] == 60 - row["n_samples"]
 
 
+def test_the_users_title_replaces_the_profiles(voted):
+    ax = bk.pl.bicluster_profile(voted)
+    assert ax.get_title("left").startswith("Bicluster 0")
+    ax.set_title("Mine")
+    assert (ax.get_title("left"), ax.get_title()) == ("", "Mine")
+
+
 def test_bars_show_votes_and_adjusted_pvalues(voted):
     assert [bar.get_width() for bar in bk.pl.votes(voted, n_genes=5).patches] == [2] * 5
     expected = -np.log10(bk.get.enrichment(voted)["padj"])

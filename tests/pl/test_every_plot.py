@@ -1,6 +1,7 @@
 """What all plots promise."""
 
 import contextlib
+import pickle
 from functools import cache
 
 import dask.array as da
@@ -81,6 +82,32 @@ def test_changes_nothing_and_prints_text_as_given(name, monkeypatch):
     assert not [text for text in printed if "\\$" in text]
     if name in {*MATRIX_PLOTS, "pca", "dendrogram"} - {"histogram"}:
         assert {"$g$", r"_$\g$ 0", "(missing)"} <= set(printed)
+
+
+def titles(ax):
+    return [title for side in ("left", "center", "right") if (title := ax.get_title(side))]
+
+
+@pytest.mark.parametrize("name", ["gene", "loadings", "volcano", "ma", "pvalue_histogram"])
+@pytest.mark.parametrize("given", [False, True])
+def test_the_users_title_replaces_ours(name, given):
+    ax = PLOTS[name](awkward(6, 2, ""), ax=plt.subplots()[1] if given else None)
+    (ours,), stored = titles(ax), pickle.dumps(ax)
+    for change, expected in (
+        (lambda ax: ax.set_title("Mine"), ["Mine"]),
+        (lambda ax: ax.set(title="Mine"), ["Mine"]),
+        (lambda ax: ax.set_title("Mine", loc="left"), ["Mine"]),
+        (lambda ax: ax.set_title(""), []),
+        (lambda ax: ax.set_title("n = 6", loc="right"), [ours, "n = 6"]),
+        (lambda ax: (ax.set_title("A", loc="left"), ax.set_title("Mine")), ["A", "Mine"]),
+    ):
+        change(copy := pickle.loads(stored))
+        assert titles(copy) == expected
+
+
+def test_a_title_that_the_axes_already_have_is_kept():
+    ax = plt.figure().add_subplot(title="Mine")
+    assert titles(PLOTS["volcano"](awkward(6, 2, ""), ax=ax)) == ["Mine"]
 
 
 def with_gaps(values):

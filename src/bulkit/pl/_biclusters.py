@@ -20,7 +20,7 @@ from bulkit.pl._clustered import MOST_GENES, Side, clustered, side_inches
 from bulkit.pl._coloring import coloring, colorings
 from bulkit.pl._layout import RoundTicks
 from bulkit.pl._legend import legend, swatch
-from bulkit.pl._text import name_ticks
+from bulkit.pl._text import name_ticks, set_title
 from bulkit.pl._theme import ACCENT, DIVERGING, FAINT, INK, UP, guide, panel, themed
 from bulkit.pl._values import gene_labels, shown_values
 
@@ -129,10 +129,9 @@ def bicluster_profile(
     ax.autoscale_view()
     guide(ax, x=width - 0.5)
     ax.set_xlim(-0.5, adata.n_obs - 0.5)
-    ax.set_title(f"Bicluster {bicluster}: {len(view.found.genes):,} genes in {width:,} samples ({view.pattern})")
+    set_title(ax, f"Bicluster {bicluster}: {len(view.found.genes):,} genes in {width:,} samples ({view.pattern})")
     ax.set_ylabel(f"{view.unit},\nless {view.baseline}")
-    if not name_ticks(ax, adata.obs_names[view.samples]):
-        ax.set_xlabel("Samples: the bicluster's, then the others")
+    name_ticks(ax, adata.obs_names[view.samples], otherwise="Samples: the bicluster's, then the others")
     if not upright.all():
         legend(ax, [(Line2D([], [], color=ACCENT), "upright"), (Line2D([], [], color=UP), "inverted")], "Genes")
     return ax

@@ -17,6 +17,7 @@ from matplotlib.ticker import MaxNLocator
 from bulkit._core.types import Floats, Integers
 from bulkit.pl._coloring import Coloring, is_crowded
 from bulkit.pl._dendrogram import branch_width
+from bulkit.pl._layout import FixedFigure
 from bulkit.pl._legend import figure_legend, fill_colorbar
 from bulkit.pl._palette import MISSING_COLOR
 from bulkit.pl._text import fitted, font_that_fits, literal, text_inches
@@ -87,7 +88,7 @@ def clustered(
     # The strips' titles stand above the rows' names, and may be the wider.
     under = text_inches(fitted(rows.names), 0.9 * font) if (font := font_that_fits(len(rows.names), height)) else 0.25
     board.add_pad("right", max(0.01, text_inches([literal(strip.column, 30) for strip in strips]) - under))
-    figure = new_figure(width, height, layout="none")
+    figure = new_figure(width, height, FigureClass=FixedFigure, layout="none")
     bars = [(label, ScalarMappable(Normalize(*limits), shades))]
     bars += [(literal(strip.column, 18), strip.scale) for strip in strips if strip.scale is not None]
     legends = [figure_legend(figure, strip.entries(), strip.column, height - 1) for strip in strips if strip.groups]

@@ -101,8 +101,7 @@ def sample_axis_inches(count: int) -> float:
 def sample_axis(ax: Axes, names: Any) -> None:
     """Name the samples along the x axis or, where there are too many, count them."""
     ax.set_xlim(-0.7, len(names) - 0.3)
-    if not name_ticks(ax, names):
-        ax.set_xlabel(f"{len(names):,} samples")
+    name_ticks(ax, names, otherwise=f"{len(names):,} samples")
 
 
 def is_crowded(count: int) -> bool:

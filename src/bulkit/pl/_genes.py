@@ -15,6 +15,7 @@ from bulkit._core.slots import Slot
 from bulkit._core.types import Floats
 from bulkit.get._fold import DOUBLINGS
 from bulkit.pl._coloring import coloring, is_crowded, sample_axis, sample_axis_inches
+from bulkit.pl._layout import Panel
 from bulkit.pl._legend import figure_legend
 from bulkit.pl._palette import groups
 from bulkit.pl._text import literal, name_ticks, set_title, text_inches
@@ -65,7 +66,7 @@ def counts_vs_cpm(
     cpm, order = 1e6 * counts / np.where(sizes > 0, sizes, np.nan), samples.order
 
     figure = new_figure(sample_axis_inches(len(order)), 4.2, layout="constrained")
-    top, bottom = figure.subplots(2, sharex=True)
+    top, bottom = figure.subplots(2, sharex=True, subplot_kw={"axes_class": Panel})
     for ax, values, label in ((top, counts, "Raw counts"), (bottom, cpm, "CPM")):
         samples.amounts(panel(ax), values)
         ax.set_ylabel(label)
@@ -135,7 +136,7 @@ def gene(
     samples.scatter(ax, x, values)
     ax.set(xlim=(-0.6, len(found.labels) - 0.4), xlabel=literal(groupby, 30), ylabel=shown.label)
     if is_own(ax):
-        ax.ticklabel_format(axis="y", style="plain", useOffset=False)  # A factor such as 1e6 would hit the title.
+        ax.ticklabel_format(axis="y", style="plain", useOffset=False)  # A factor such as 1e6 would lift the title.
     set_title(ax, literal(gene_labels(adata, gene_symbols)[position], 28))
     name_ticks(ax, found.labels)
     if samples.column != groupby:

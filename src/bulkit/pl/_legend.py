@@ -14,11 +14,13 @@ from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.transforms import ScaledTranslation
 
-from bulkit.pl._text import fitted, literal
+from bulkit.pl._layout import COLOR_BAR
+from bulkit.pl._text import fitted, literal, text_inches
 from bulkit.pl._theme import SMALL_FONT, inches, is_own, make_room, root_figure
 
 _MOST_ENTRIES = 40
 _ROW_INCHES = 0.145
+_GAP_INCHES = 0.2
 
 Entry = tuple[Artist, str]
 
@@ -58,21 +60,30 @@ def figure_legend(
     return _listed(figure, shown, title, height, loc=loc, borderaxespad=0.5 if loc.startswith("outside") else 0)
 
 
-def legend(ax: Axes, shown: Sequence[Entry], title: str | None = None, *, below: float = 0.0) -> Legend:
-    """Add a legend in as many columns as it takes. Set ``below`` an earlier one by some inches, it leaves that one."""
-    figure = root_figure(ax)
-    if (earlier := ax.get_legend()) is not None and below:
-        ax.add_artist(earlier).set_clip_on(False)
+def legend(ax: Axes, shown: Sequence[Entry], title: str | None = None, *, under: Legend | Axes | None = None) -> Legend:
+    """Add a legend in as many columns as it takes. It may stand ``under`` an earlier one or a colour bar."""
+    figure, earlier = root_figure(ax), ax.get_legend()
+    # When the axes are resized, a colour bar keeps its share of their height and a legend its inches.
+    share, gap = 0.0, 0.0
+    if isinstance(under, Legend):
+        ax.add_artist(under).set_clip_on(False)
+        gap = under.get_window_extent().height / figure.dpi + _GAP_INCHES
+    elif under is not None:
+        share = under.bbox.height / ax.bbox.height
+        overhang = (text_inches([under.get_ylabel()], 9) - share * inches(ax)[1]) / 2
+        gap = max(0.0, overhang) + _GAP_INCHES
+    below = share * inches(ax)[1] + gap
     height = figure.get_figheight() - 0.45 if is_own(ax) else inches(ax)[1]
     anchor = {
-        "bbox_to_anchor": (1, 1),
-        "bbox_transform": ax.transAxes + ScaledTranslation(0.06, -below, figure.dpi_scale_trans),
+        "bbox_to_anchor": (1, 1 - share),
+        "bbox_transform": ax.transAxes + ScaledTranslation(0.06, -gap, figure.dpi_scale_trans),
     }
     drawn = _listed(ax, shown, title, height - below, loc="upper left", **anchor)
     taken = earlier.get_window_extent().width / figure.dpi if earlier else 0.0
     # A legend that hangs below its axes would make the layout shrink them, so tall ones get more height.
     needed = np.array(drawn.get_window_extent().size) / figure.dpi
-    make_room(ax, width=max(0.0, needed[0] - taken), height=max(0.0, below + needed[1] - inches(ax)[1]))
+    lacking = (below + needed[1] - inches(ax)[1]) / max(0.5, 1 - share)
+    make_room(ax, width=max(0.0, needed[0] - taken), height=max(0.0, lacking))
     return drawn
 
 
@@ -80,7 +91,7 @@ def colorbar(ax: Axes, colors: ScalarMappable, label: str) -> Colorbar:
     """Add a slim colour bar along the upper half of the axes. The ``label`` is drawn as it is given."""
     width, height = inches(ax)
     share = min(1.0, max(0.5, 1.4 / height))
-    place = ax.inset_axes((1 + 0.12 / width, 1 - share, 0.12 / width, share))
+    place = ax.inset_axes((1 + 0.12 / width, 1 - share, 0.12 / width, share), label=COLOR_BAR)
     make_room(ax, width=0.8)
     return fill_colorbar(place, colors, label=label)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ from bulkit.pl._coloring import MARKERS, Coloring, coloring
 from bulkit.pl._palette import Groups, groups
 from bulkit.pl._point_labels import label_points
 from bulkit.pl._text import name_ticks, set_title
-from bulkit.pl._theme import ACCENT, DOWN, INK, MUTED, UP, bars, panel, root_figure, themed
+from bulkit.pl._theme import ACCENT, DOWN, INK, MUTED, UP, bars, panel, themed
 from bulkit.pl._values import gene_labels
 
 _MOST_LABELS = 100
@@ -109,9 +110,8 @@ def _shapes(adata: AnnData, column: str) -> Groups:
 
 def _explain_shapes(ax: Axes, samples: Coloring, shapes: Groups, column: str | None) -> None:
     signs = [_legend.swatch(MUTED, marker) for marker in MARKERS[: len(shapes.labels)]]
-    above = ax.get_legend() or (ax.child_axes[-1] if samples.scale else None)
-    below = above.get_window_extent().height / root_figure(ax).dpi + 0.2 if above else 0.0
-    _legend.legend(ax, _legend.entries(signs, shapes.labels), column, below=below)
+    above = ax.get_legend() or (cast("Axes", ax.child_axes[-1]) if samples.scale else None)
+    _legend.legend(ax, _legend.entries(signs, shapes.labels), column, under=above)
 
 
 @themed()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 from weakref import WeakSet
 
@@ -16,7 +17,7 @@ from numpy.typing import ArrayLike
 
 from bulkit._core.errors import InputError
 from bulkit._core.palette import PALETTE
-from bulkit.pl._layout import PanelFigure, RoundTicks
+from bulkit.pl._layout import Panel, PanelFigure, RoundTicks
 
 INK = "#262626"
 MUTED = "#8c8c8c"
@@ -90,7 +91,7 @@ def new_figure(width: float, height: float, **options: Any) -> Figure:
 def panel(ax: Axes | None, width: float = 4.2, height: float = 3.3) -> Axes:
     """Style the given axes, or those of a new figure. Call it after the checks, so that an error leaves no figure."""
     if ax is None:
-        ax = new_figure(width, height, FigureClass=PanelFigure, layout="none").add_subplot()
+        ax = new_figure(width, height, FigureClass=PanelFigure, layout="none").add_subplot(axes_class=Panel)
         ax.spines[:].set_in_layout(False)  # To measure each, matplotlib would work out the ticks again.
         for axis in (ax.xaxis, ax.yaxis):
             axis.set_major_locator(RoundTicks())
@@ -144,12 +145,12 @@ def bars(
 
 def count_ticks(ax: Axes) -> None:
     """Mark the y axis in whole numbers, such as 250, 20,000 or 1.5 M."""
-
-    def as_text(value: float, _: int) -> str:
-        return f"{value / 1e6:,g} M" if value and ax.get_ylim()[1] >= 2e6 else f"{value:,.10g}"
-
     ax.yaxis.set_major_locator(RoundTicks(integer=True))
-    ax.yaxis.set_major_formatter(FuncFormatter(as_text))
+    ax.yaxis.set_major_formatter(FuncFormatter(partial(_count_text, ax)))
+
+
+def _count_text(ax: Axes, value: float, _: int) -> str:
+    return f"{value / 1e6:,g} M" if value and ax.get_ylim()[1] >= 2e6 else f"{value:,.10g}"
 
 
 def guide(ax: Axes, *, x: float | None = None, y: float | None = None) -> None:
