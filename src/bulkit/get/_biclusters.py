@@ -59,7 +59,7 @@ def biclusters(
     summary = adata.uns[key]
     sizes = {f"n_{part}": [len(getattr(one, part)) for one in found] for part in ("genes", "samples", "inverted")}
     table = pd.DataFrame(sizes, dtype=np.int64).assign(
-        residue=summary["residue"], pattern=np.array(summary["pattern"], dtype=str), score=summary["score"]
+        residue=summary["residue"], pattern=np.array(list(summary["pattern"]), dtype=str), score=summary["score"]
     )
     cut = (table["n_genes"] != summary["n_genes"]) | (table["n_samples"] != summary["n_samples"])
     if cut.any():

@@ -66,7 +66,8 @@ def compare_exactly(result: str, ours: Any, expected: Any, *, excused: Any = Fal
     if ours.shape != expected.shape:
         return Finding(result, "differs", reason=f"its shape is {ours.shape}, and R's is {expected.shape}")
     as_text = not {ours.dtype.kind, expected.dtype.kind} <= set("biuf")
-    unequal = ours.astype(str) != expected.astype(str) if as_text else ours != expected
+    # Text from a Zarr store casts to `str` only by way of objects.
+    unequal = ours.astype(object).astype(str) != expected.astype(str) if as_text else ours != expected
     unequal &= ~(pd.isna(ours) & pd.isna(expected))
     if wrong := np.count_nonzero(unequal & ~np.asarray(excused)):
         return Finding(result, "differs", reason=f"{wrong:,} of {ours.size:,} entries are not R's")

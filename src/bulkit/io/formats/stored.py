@@ -8,6 +8,7 @@ from typing import Any
 
 import anndata as ad
 import numpy as np
+import pandas as pd
 
 from bulkit._core import slots
 from bulkit._core.errors import InputError
@@ -33,10 +34,30 @@ def read_stored(path: Path, *, lazy: bool) -> ad.AnnData:
         if path.is_dir():
             _require_all_chunks(store, path)
         if lazy:
-            return open_lazily(store, path)
-        size = sum(_size(store[name]) for name in _MATRICES if name in store)
-        require_memory(size, f"Reading {path.name}", "Open it with `read(..., lazy=True)`.")
-        return ad.read_zarr(store) if path.is_dir() else ad.read_h5ad(path)
+            adata = open_lazily(store, path)
+        else:
+            size = sum(_size(store[name]) for name in _MATRICES if name in store)
+            require_memory(size, f"Reading {path.name}", "Open it with `read(..., lazy=True)`.")
+            adata = ad.read_zarr(store) if path.is_dir() else ad.read_h5ad(path)
+    if path.is_dir():
+        adata.uns = _as_from_h5ad(adata.uns)
+    return adata
+
+
+def _as_from_h5ad(value: Any) -> Any:
+    """Hold arrays of text as objects. Zarr gives them in NumPy's own string types, which many functions refuse."""
+    if isinstance(value, dict):
+        return {key: _as_from_h5ad(value[key]) for key in sorted(value)}
+    if isinstance(value, pd.DataFrame):
+        return value.apply(pd.Series.infer_objects)  # pandas 3 finds its type for text only column by column.
+    if not isinstance(value, np.ndarray):
+        return value
+    if value.dtype.names:
+        fields = value.dtype.descr
+        return value.astype(
+            [(name, "O" if value[name].dtype.kind in "UT" else kind, *shape) for name, kind, *shape in fields]
+        )
+    return value.astype(object) if value.dtype.kind in "UT" else value
 
 
 @contextmanager

@@ -87,7 +87,7 @@ def _heights_along(merge: Integers, d: Floats, method: str) -> Floats | None:
 
 def _compare_labels(result: str, ours: Any, theirs: np.ndarray) -> Finding:
     finding = compare_exactly(result, ours, theirs)
-    stored = np.asarray(ours).astype(str)
+    stored = np.asarray(ours, dtype=object).astype(str)
     if finding.status == "match" or stored.shape != theirs.shape:
         return finding
     names_another_sample = np.isin(stored[stored != theirs], theirs).any()
