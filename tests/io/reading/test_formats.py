@@ -246,6 +246,53 @@ def test_fixed_formats_saved_with_decimal_commas(file, layout):
     assert_array_equal(bk.read(file(layout.format("7", "n.d.")), missing="n.d.").X, [[7, np.nan]])
 
 
+def one_sample(layout, cells):
+    top, row = {
+        "gct": (f"#1.2\n{len(cells)}\t1\nName\tDescription\ta\n", "g{0}\tx\t{1}\n"),
+        "geo": ("!Sample_geo_accession\tGSM1\nID_REF\tGSM1\n", "g{0}\t{1}\n"),
+        "tsv": ("gene\ta\n", "g{0}\t{1}\n"),
+        "star": ("N_unmapped\t1\t1\t1\n", "g{0}\t{1}\t0\t{1}\n"),
+        "gdc": (
+            "gene_id\tgene_name\tgene_type\tunstranded\tstranded_first\tstranded_second\n",
+            "g{0}\tx\ty\t{1}\t0\t{1}\n",
+        ),
+    }[layout]
+    return top + "".join(row.format(at, cell) for at, cell in enumerate(cells))
+
+
+@pytest.mark.parametrize("layout", ["gct", "geo", "tsv", "star", "gdc"])
+@pytest.mark.parametrize(("mark", "decimal"), [(".", ","), (",", ".")])
+@pytest.mark.parametrize("top", [[], [7] * 300, [19_250, *range(300)]], ids=["early", "late", "one early"])
+def test_counts_saved_with_thousands_marks(file, layout, mark, decimal, top):
+    counts = [*top, 19_250, 234_567, 0, 812, 1000, 45, 3001, 7777]
+    path = file(one_sample(layout, [f"{count:,}".replace(",", mark) for count in counts]))
+    if layout in ("star", "gdc"):
+        assert_array_equal(bk.read(path).X, [counts])
+    else:
+        with pytest.raises(bk.InputError, match=r"thousands mark.*--decimal"):
+            bk.read(path)
+    assert_array_equal(bk.read(path, decimal=decimal).X, [counts])
+
+
+@pytest.mark.parametrize("mark", ".,")
+def test_star_saved_with_decimal_places(file, mark):
+    assert_array_equal(bk.read(file(one_sample("star", [f"19{mark}000", f"0{mark}000"]))).X, [[19, 0]])
+
+
+@pytest.mark.parametrize("layout", ["gct", "geo"])
+@pytest.mark.parametrize("top", [[], ["0"] * 300, ["1", "2", "12"]])
+def test_logarithms_with_three_decimals(file, layout, top):
+    cells = [*top, "7.123", "12.250", "3.001", "9.999", "5.432", "1.000"]
+    assert_array_equal(bk.read(file(one_sample(layout, cells))).X, [list(map(float, cells))])
+
+
+def test_late_comma_among_points_names_the_option(file):
+    path = file(one_sample("gct", ["5.5"] * 300 + ["1,234"]))
+    with pytest.raises(bk.InputError, match=r"line 304.*--decimal"):
+        bk.read(path)
+    assert bk.read(path, decimal=".").X[0, -1] == 1234
+
+
 def test_tx2gene_without_genes(file):
     with pytest.raises(bk.InputError, match="none of the transcripts a gene"):
         bk.read(file(SALMON.format(1, 3), "a/quant.sf"), tx2gene=file("t1.1,NA\nt2.1,NA\n"))

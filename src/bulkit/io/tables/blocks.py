@@ -14,6 +14,7 @@ from bulkit._core.errors import InputError
 from bulkit._core.threads import thread_count
 from bulkit.io.options import option
 from bulkit.io.tables.table import Table
+from bulkit.io.text.cells import has_marks
 from bulkit.io.text.lines import Block, count_bytes
 from bulkit.io.text.rows import Row, rows_of, split_rows, wrong_width
 
@@ -173,9 +174,11 @@ class Parser:
         table = self._table
         cell, name = row.cells[column].strip()[:40], table.names[column]
         which = "" if table.ids is None else f" ({row.cells[table.ids].strip()[:40]!r})"
+        marks = f"Name the decimal mark: {option('decimal', '.')} or {option('decimal', ',')}. Or correct the cell"
+        remedy = marks if has_marks(cell) else "Correct it"
         return InputError(
             f"{cell!r} is not a number, in line {row.line}{which}, column {name or column + 1!r} of {table.name}. "
-            f"Correct it, or list it in {option('missing')} if it marks a missing value, "
+            f"{remedy}, or list it in {option('missing')} if it marks a missing value, "
             f"or name the column in {option('annotation')} if it holds no expression."
         )
 

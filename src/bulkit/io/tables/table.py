@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from bulkit.io.options import Options
-from bulkit.io.text.cells import Numbers
+from bulkit.io.text.cells import Numbers, Written
 from bulkit.io.text.lines import Text
 from bulkit.io.text.rows import split_rows
 
@@ -49,12 +49,12 @@ class Table:
         return sorted([*([] if self.ids is None else [self.ids]), *self.annotation, *self.calls])
 
 
-def numbers_of_format(body: Text, separator: str, values: Sequence[int], options: Options) -> Numbers:
-    """Expect the decimal points that tools write, unless a spreadsheet has saved the file again with commas."""
+def numbers_of_format(
+    body: Text, separator: str, values: Sequence[int], options: Options, written: Written = "with points"
+) -> Numbers:
+    """Learn how a tool's file writes numbers, since a spreadsheet may have saved it again with other marks."""
     rows = split_rows([line for _, line in islice(body.lines(), _LINES_TO_JUDGE)], 0, separator)
     cells = [cell for row in rows for cell in row.cells[values[0] : values[-1] + 1][:_LINES_TO_JUDGE]]
-    numbers = Numbers(body.name, separator, options.decimal or body.decimal, options.missing_spellings)
-    if any("," in cell for cell in cells):
-        numbers.learn(cells)
-    numbers.decimal = numbers.decimal or "."
+    numbers = Numbers(body.name, separator, options.decimal or body.decimal, options.missing_spellings, written)
+    numbers.learn(cells)
     return numbers

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,10 @@ _NUMBER = re.compile(r"[-+−]?((\d[\d.,'\u2019\s]*|[.,]\d+)(e[-+]?\d+)?|inf(ini
 _SPOILED_NUMBER = re.compile(r"[<>~≤≥($€]?\s*[-+−]?\d[\d.,\s]*[%)*-]?|#(DIV/0!|VALUE!|NUM!|REF!)")
 _SURELY_GROUPED = re.compile(r"[-+−]?\d{1,3}[.,]\d{3}[.,]\d")
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}\{mark}\d{{3}}") for mark in ".,"}
+_LARGEST_LOG = 32
+
+Written = Literal["freely", "with points", "whole"]
+"""How the tool behind a format writes numbers, before any spreadsheet saves them again."""
 
 
 class Kind(IntEnum):
@@ -57,8 +62,8 @@ def kinds(rows: Sequence[Sequence[str]], width: int, missing: Collection[str] = 
     return np.array([kind(cell) for cell in distinct], dtype=np.int8)[codes].reshape(cells.shape)
 
 
-def _decimal_mark(cells: Iterable[str], source: str, separator: str) -> str | None:
-    """Tell the decimal mark from numbers as written: ``None`` if they have none, an error if they fit both."""
+def _decimal_mark(cells: Iterable[str], source: str, separator: str, written: Written, *, is_top: bool) -> str | None:
+    """Tell the decimal mark from numbers as written: ``None`` if they do not show it, an error if they fit both."""
     numbers = [cell for cell in dict.fromkeys(cells) if _NUMBER.fullmatch(cell)]
     votes = {".": 0, ",": 0}
     doubtful: dict[str, list[str]] = {".": [], ",": []}
@@ -71,10 +76,14 @@ def _decimal_mark(cells: Iterable[str], source: str, separator: str) -> str | No
             votes[mark if cell.count(mark) == 1 else _other(mark)] += 1
     if any(votes.values()):
         return max(votes, key=votes.__getitem__)
-    whole = [cell for cell in numbers if cell.isdigit() and cell != "0"]
+    if written == "whole" and len(marks := [mark for mark in doubtful if doubtful[mark]]) == 1:
+        return _other(marks[0])
+    whole = [cell for cell in numbers if cell.isdecimal() and cell != "0"]
     points = doubtful["."]
     # Counts with thousands points: many whole numbers below 1000, and none above.
     like_counts = 5 * len(whole) >= len(points) and all(len(cell) <= 3 for cell in whole)
+    if like_counts and written == "with points":  # Logarithms, too, may be whole, as at a floor.
+        like_counts = any(int(cell) > _LARGEST_LOG for cell in whole)
     # Whoever groups thousands with points has decimal commas, and so does not separate with commas.
     like_counts &= separator == ";" or (separator != "," and len(points) >= 5)
     if unclear := doubtful[","] or (points if like_counts else []):
@@ -83,7 +92,13 @@ def _decimal_mark(cells: Iterable[str], source: str, separator: str) -> str | No
             f"Name the decimal mark: {option('decimal', '.')} or {option('decimal', ',')}."
         )
         raise InputError(msg)
-    return "." if points else None
+    # A few points at the top of a table settle nothing: the rows below will.
+    return "." if len(points) >= (5 if is_top else 1) else None
+
+
+def has_marks(cell: str) -> bool:
+    """Whether a cell is a number with a point or a comma, whichever they stand for."""
+    return bool(_NUMBER.fullmatch(cell)) and ("." in cell or "," in cell)
 
 
 def _other(mark: str) -> str:
@@ -98,13 +113,14 @@ class Numbers:
     separator: str
     decimal: str | None = None
     missing: tuple[str, ...] = ()
+    written: Written = "freely"
 
     def __post_init__(self) -> None:
-        self._groups_thousands = self.decimal is not None
+        self._groups_thousands = self.decimal is not None or self.written == "whole"
 
-    def learn(self, cells: Sequence[str]) -> None:
+    def learn(self, cells: Sequence[str], *, is_top: bool = True) -> None:
         """Take the decimal mark from these cells if it is unknown, and see if they group thousands."""
-        self.decimal = self.decimal or _decimal_mark(cells, self.source, self.separator)
+        self.decimal = self.decimal or _decimal_mark(cells, self.source, self.separator, self.written, is_top=is_top)
         self._groups_thousands |= any(map(_SURELY_GROUPED.match, cells))
 
     def parse(self, cells: pl.Series) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
@@ -113,7 +129,7 @@ class Numbers:
         if self.decimal is None or not self._groups_thousands:
             marked = cells.filter(cells.str.contains(r"^[-+−]?[\d.,'\u2019\s]*[.,]\d"))
             if len(marked):
-                self.learn([*marked.head(2000), *cells.head(2000)])
+                self.learn([*marked.head(2000), *cells.head(2000)], is_top=False)
         values = cells.cast(pl.Float64, strict=False)
         odd = values.is_null() | cells.str.contains(".", literal=True) if self.decimal == "," else values.is_null()
         places = np.flatnonzero(odd.to_numpy())
