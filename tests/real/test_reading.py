@@ -64,6 +64,18 @@ def test_raw_golub_gives_the_published_table(real_data):
     assert raw.obs.loc[["27", "28"], "Class"].tolist() == ["ALL", "AML"]
 
 
+@pytest.mark.parametrize(("genes", "samples"), [(8, 12), (8, 1), (2000, 1), (2000, 2), (2000, 3)])
+def test_lengths_beside_highly_expressed_genes(real_data, tmp_path, genes, samples):
+    table = pd.read_csv(real_data / "gse60450/GSE60450_Lactation-GenewiseCounts.txt", sep="\t", index_col=0)
+    high = table[table.iloc[:, 1:].mean(axis=1) > 500].iloc[:, : 1 + samples]
+    for seed in range(8):
+        panel = high.sample(genes, random_state=seed)
+        panel.to_csv(tmp_path / "panel.tsv", sep="\t")
+        adata = bk.read(tmp_path / "panel.tsv")
+        np.testing.assert_array_equal(adata.X, panel.iloc[:, 1:].T)
+        np.testing.assert_array_equal(adata.var["Length"], panel["Length"])
+
+
 def test_matrices_without_ids(real_data):
     with pytest.warns(bk.BulkitWarning, match="numbered"):
         yeast, lymphoma = (bk.read(real_data / f"biclustering/{name}.matrix") for name in ("yeast", "lymphoma"))

@@ -87,8 +87,29 @@ def test_sample_called_by_an_everyday_word(file, word, columns):
         adata = bk.read(file(values.to_csv()))
         assert list(adata.obs_names) == names
         assert_array_equal(adata.X, values.T)
-    with pytest.raises(bk.InputError, match=f"'{word}' .* named like annotation"):
-        bk.read(file(table(",".join(names)).to_csv()))
+    unrelated = file(table(",".join(names)).to_csv())
+    if names[0] in ("Length", "Size"):
+        assert list(bk.read(unrelated).obs_names) == ["A", "B"]
+    else:
+        with pytest.raises(bk.InputError, match=f"'{word}' .* named like annotation"):
+            bk.read(unrelated)
+
+
+@pytest.mark.parametrize("genes", [3, 8, 100])
+@pytest.mark.parametrize("samples", ["A", "AB", "ABC"])
+@pytest.mark.parametrize("symbols", [False, True])
+def test_length_ahead_of_counts_as_large(file, genes, samples, symbols):
+    counts = table(",".join(["Length", *samples]), genes)
+    if symbols:
+        counts.insert(0, "symbol", counts.index.str.upper())
+    adata = bk.read(file(counts.to_csv()))
+    assert_array_equal(adata.X, counts[list(samples)].T)
+    assert_array_equal(adata.var["Length"], counts["Length"])
+
+
+def test_fractions_ahead_of_the_samples_may_be_no_length(file):
+    with pytest.raises(bk.InputError, match="named like annotation"):
+        bk.read(file(table("Length%,A%,B%").to_csv()))
 
 
 def test_annotation_called_by_an_everyday_word(file):

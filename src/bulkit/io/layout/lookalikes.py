@@ -92,9 +92,16 @@ def samples_named_like_annotation(columns: Columns, numeric: list[int], samples:
             found.add(column)
         elif is_length and {column - 1, column + 1} <= samples:
             raise _sample_or_not(columns, column, f"stands between {names[column - 1]!r} and {names[column + 1]!r}")
-        elif verdict is None and not (is_length and any(map(vocabulary.heads_places, names))):
+        elif verdict is None and not (is_length and _stands_as_length(columns, column, samples)):
             raise _sample_or_not(columns, column, "holds numbers like those of the samples")
     return found
+
+
+def _stands_as_length(columns: Columns, column: int, samples: set[int]) -> bool:
+    """Whether a column is where tools put lengths: beside a chromosome, or in whole numbers ahead of the samples."""
+    values = columns.floats(column)
+    leads = column < min(samples) and not ((values <= 0) | (values % 1 > 0)).any()
+    return leads or any(map(vocabulary.heads_places, columns.names))
 
 
 def _is_like_samples(columns: Columns, column: int, samples: list[int]) -> bool | None:
