@@ -70,7 +70,7 @@ def legend(ax: Axes, shown: Sequence[Entry], title: str | None = None, *, under:
         gap = under.get_window_extent().height / figure.dpi + _GAP_INCHES
     elif under is not None:
         share = under.bbox.height / ax.bbox.height
-        overhang = (text_inches([under.get_ylabel()], 9) - share * inches(ax)[1]) / 2
+        overhang = text_inches([under.get_ylabel()], 9) - share * inches(ax)[1]
         gap = max(0.0, overhang) + _GAP_INCHES
     below = share * inches(ax)[1] + gap
     height = figure.get_figheight() - 0.45 if is_own(ax) else inches(ax)[1]
@@ -93,7 +93,9 @@ def colorbar(ax: Axes, colors: ScalarMappable, label: str) -> Colorbar:
     share = min(1.0, max(0.5, 1.4 / height))
     place = ax.inset_axes((1 + 0.12 / width, 1 - share, 0.12 / width, share), label=COLOR_BAR)
     make_room(ax, width=0.8)
-    return fill_colorbar(place, colors, label=label)
+    bar = fill_colorbar(place, colors)
+    bar.set_label(label, loc="top")  # A centred label that is longer than the bar would leave the figure.
+    return bar
 
 
 def fill_colorbar(place: Axes, colors: ScalarMappable, **options: Any) -> Colorbar:
