@@ -63,8 +63,8 @@ def log_base_by_slope(adata: AnnData, logs: Matrix, history: History, extent: Ex
 def _slope_at_the_top(before: Floats, now: Floats) -> float:
     """Regress over a sample's highest genes, where a pseudocount hardly shows."""
     known = np.flatnonzero(np.isfinite(before) & np.isfinite(now))
-    top = known[np.argsort(-before[known])[: max(_LEAST_GENES, int(_TOP_SHARE * len(known)))]]
     if len(known) < 4 * _LEAST_GENES:
         return math.nan
+    top = known[np.argsort(-before[known])[: max(_LEAST_GENES, int(_TOP_SHARE * len(known)))]]
     (spread, together), (_, other) = np.cov(before[top], now[top])
     return float(together / spread) if together > _LEAST_CORRELATION * np.sqrt(spread * other) else math.nan

@@ -32,11 +32,14 @@ def copy_into(block: Floats, part: Matrix) -> Floats:
     return block
 
 
+def is_block(x: Matrix) -> bool:
+    """Tell whether a matrix is dense, row-major and float64."""
+    return type(x) is np.ndarray and x.dtype == np.float64 and x.flags.c_contiguous
+
+
 def as_block(part: Matrix) -> Floats:
     """Give a part of a matrix as a block, uncopied where it is one already."""
-    if type(part) is np.ndarray and part.dtype == np.float64 and part.flags.c_contiguous:
-        return part
-    return copy_into(np.empty(part.shape), part)
+    return part if is_block(part) else copy_into(np.empty(part.shape), part)
 
 
 def stored_places(x: Matrix, width: int) -> tuple[Matrix, Integers]:

@@ -134,6 +134,6 @@ def _with_own_ids(names: pd.Series) -> pd.Series:
 
 def _shared_annotation(annotation: pd.DataFrame, genes: Integers) -> pd.DataFrame:
     """Give a row per gene, with the columns on which each gene's probes agree."""
-    first = np.flatnonzero(np.diff(np.maximum.accumulate(genes), prepend=-1))  # Genes are numbered as they appear.
+    first = np.unique(genes, return_index=True)[1]
     codes = (pd.factorize(column)[0] for _, column in annotation.items())
     return annotation.iloc[first, [index for index, own in enumerate(codes) if (own == own[first][genes]).all()]]

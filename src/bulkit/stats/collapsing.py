@@ -18,7 +18,7 @@ _ROUNDING = 1e-10
 def _merge_in_memory(x: Matrix, genes: Integers, *, average: bool) -> Matrix:
     sizes = np.bincount(genes)
     if sparse.issparse(x) and not np.isnan((x := x.tocsr()).data).any():
-        # Converting sorts the relabelled entries by counting, in a quarter of the time of a sparse product.
+        # Converting sorts the relabelled entries by counting, which is quicker than sorting a sparse product.
         by_gene = type(x)((x.data, genes[x.indices], x.indptr), (x.shape[0], len(sizes)), np.float64).tocsc()
         by_gene.sum_duplicates()
         merged = by_gene.tocsr()

@@ -87,7 +87,7 @@ class Comparison(NamedTuple):
 
 def best_first(scores: Floats) -> Integers:
     """Order genes by falling score. Ties keep gene order, and NaN goes last."""
-    # Two vectorized sorts, the second to order the ties, take a fifth of the time of one stable sort.
+    # Two vectorized sorts, the second to order the ties, are quicker than one stable sort.
     missing = np.isnan(scores)
     scored = np.flatnonzero(~missing)
     order = scored[np.argsort(-scores[scored])]

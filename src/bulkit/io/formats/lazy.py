@@ -6,6 +6,7 @@ from typing import Any
 import anndata as ad
 import numpy as np
 
+from bulkit._core import slots
 from bulkit._core.blocks import samples_per_chunk
 from bulkit._core.errors import InputError
 
@@ -23,7 +24,7 @@ def open_lazily(store: Any, path: Path) -> ad.AnnData:
     def part(group: Any, slot: str) -> Any:
         if slot not in ("layers", "obsm"):
             return ad.io.read_elem(group)
-        is_large = {name: slot == "layers" or name == "bulkit_input" for name in group}
+        is_large = {name: slot == "layers" or name == slots.INPUT for name in group}
         return {
             name: _chunked(group[name], path) if large else ad.io.read_elem(group[name])
             for name, large in is_large.items()

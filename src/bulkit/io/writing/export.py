@@ -10,6 +10,7 @@ from scipy import sparse
 
 from bulkit._core import access, blocks
 from bulkit._core.errors import InputError, listing
+from bulkit._core.layouts import is_block
 from bulkit._core.types import Matrix
 from bulkit.io.writing import tables, workbooks
 from bulkit.io.writing.atomic import PathLike
@@ -71,7 +72,7 @@ def _write_genes(file: IO[bytes], labels: list[pl.Series], values: Matrix, separ
     # The first sample alone nearly always shows that there are fractions.
     whole = values.dtype.kind != "f" or all(blocks.per_sample(_is_whole, part).all() for part in (values[:1], values))
     # What polars reads in place goes in one piece, which keeps its threads busy. The rest is copied part by part.
-    in_place = not whole and isinstance(values, np.ndarray) and values.dtype == np.float64 and values.flags.c_contiguous
+    in_place = not whole and is_block(values)
     step = values.shape[1] if in_place else max(1, _CELLS_PER_WRITE // values.shape[0])
     for genes in blocks.spans(values.shape[1], step):
         samples = [pl.Series(sample, nan_to_null=True) for sample in blocks.as_floats(values[:, genes])]
