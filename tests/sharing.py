@@ -96,7 +96,7 @@ def sequenced_study():
     bk.tl.rank_genes(adata, "condition", reference="control")
     chosen = list(adata.var_names[adata.var["highly_variable"]][:10])
     bk.tl.bicluster(adata, method="cheng_church", n=2)
-    bk.tl.vote_genes(adata, chosen, n=2, top=2)
+    bk.tl.vote_genes(adata, chosen, method="cheng_church_extended", n=2, top=2)
     bk.tl.enrich(adata, {"BCR/ABL targets": chosen, "others": list(adata.var_names[:20])})
     return adata
 

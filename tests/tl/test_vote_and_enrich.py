@@ -6,6 +6,7 @@ from anndata import AnnData
 from scipy.stats import fisher_exact
 
 import bulkit as bk
+from bulkit._provenance import History
 
 
 @pytest.fixture
@@ -17,6 +18,11 @@ def study():
 
 def symbols(adata, column):
     return list(adata.var["symbol"][adata.varm["planted"][:, column]])
+
+
+def methods_text(adata):
+    record = History.load(adata).steps[-1]
+    return record.definition.methods(record)
 
 
 def test_half_of_a_bicluster_elects_the_whole(study):
@@ -33,17 +39,32 @@ def test_probes_of_one_gene_count_once(study):
     np.testing.assert_array_equal(study.var["votes"], study.varm["planted"][:, 2])
 
 
-def test_the_default_sweep_is_over_delta_and_any_method_can_join(study):
-    bk.tl.vote_genes(study, symbols(study, 0), n=3)
+def test_default_votes_are_the_same_from_seeds_that_share_no_run(study):
+    for seed in (0, 1):
+        bk.tl.vote_genes(study, symbols(study, 0)[::2], rng=seed, key_added=f"seed{seed}")
+        np.testing.assert_array_equal(study.var[f"seed{seed}"], 5 * study.varm["planted"][:, 0])
+    assert not set(study.uns["seed0"]["rng"]) & set(study.uns["seed1"]["rng"])
+    assert "with 5 random seeds, by bulkit's likelihood-based search" in methods_text(study)
+
+
+def test_a_sweep_of_delta_needs_no_method(study):
+    bk.tl.vote_genes(study, symbols(study, 0), n=2, sweep={"delta": [0.1, 0.2]})
+    assert set(bk.get.votes(study, sweep=True)["method"]) == {"cheng_church_extended"}
+    assert "a range of settings, by the algorithm of Cheng and Church (2000), then" in methods_text(study)
+
+
+def test_cheng_church_sweeps_delta_and_any_method_can_join(study):
+    bk.tl.vote_genes(study, symbols(study, 0), method="cheng_church_extended", n=3)
     table = bk.get.votes(study, sweep=True)
     assert (set(table["method"]), table["delta"].nunique()) == ({"cheng_church_extended"}, 5)
     bk.tl.vote_genes(study, symbols(study, 0), n=2, sweep={"method": ["auto", "cheng_church"], "delta": [0.1, 0.2]})
     assert bk.get.votes(study, sweep=True)["method"].value_counts().to_dict() == {"cheng_church": 4, "auto": 2}
 
 
-def test_unexpressed_genes_get_no_votes(study):
+@pytest.mark.parametrize("method", ["auto", "cheng_church_extended"])
+def test_unexpressed_genes_get_no_votes(method, study):
     adata = AnnData(np.hstack([study.X, np.zeros((60, 100))]))
-    bk.tl.vote_genes(adata, list(adata.var_names[:200:2]), n=3)
+    bk.tl.vote_genes(adata, list(adata.var_names[:200:2]), method=method, n=3)
     assert adata.var["votes"].iloc[:200].any()
     assert not adata.var["votes"].iloc[200:].any()
 

@@ -18,7 +18,7 @@ from bulkit.biclust.result import Bicluster
 Grid = dict[str, list[Any]]
 
 _DELTA_FACTORS = (0.25, 0.5, 0.75, 1.0, 1.5)
-_MOST_RUNS = 1000
+_SEEDS, _MOST_RUNS = 5, 1000
 
 
 class Settings(NamedTuple):
@@ -31,9 +31,9 @@ class Settings(NamedTuple):
 
 
 def default_grid(values: Floats, fixed: Settings) -> Grid:
-    """Give five values of ``delta`` around its default or, for ``"auto"``, five seeds."""
+    """Give five values of ``delta`` around its default or, for ``"auto"``, five seeds that no other ``rng`` gets."""
     if fixed.method == "auto":
-        return {"rng": list(range(fixed.rng, fixed.rng + len(_DELTA_FACTORS)))}
+        return {"rng": [(_SEEDS * fixed.rng + run) % 2**63 for run in range(_SEEDS)]}
     delta = default_delta(values)
     return {"delta": [float(f"{factor * delta:.3g}") for factor in _DELTA_FACTORS]}
 

@@ -19,7 +19,7 @@ _METHODS = ["auto", "cheng_church", "cheng_church_extended"]
     "--method",
     type=click.Choice(_METHODS),
     multiple=True,
-    help="Default: auto, and cheng_church_extended for the sweep. Repeat it to sweep several.",
+    help="Default: auto, and cheng_church_extended for a sweep of --delta. Repeat it to sweep several.",
 )
 @click.option(
     "--delta",

@@ -49,7 +49,7 @@ def bicluster(adata: AnnData, group: str | None = None, *, out: str | Path | Non
         bk.tl.bicluster(study, method=method, delta=deltas[0] if deltas and method != "auto" else None, **search)
         if pathway:
             sweep = ({"method": methods} if len(methods) > 1 else {}) | ({"delta": deltas} if deltas else {})
-            search |= {"method": methods[0] if methods else "cheng_church_extended", "sweep": sweep or None}
+            search |= {"method": methods[0] if methods else None, "sweep": sweep or None}
             bk.tl.vote_genes(study, pathway, top=chosen.top, gene_symbols=symbols or None, **search)
             analysis.tables["votes"] = bk.get.votes(study)
             analysis.tables["sweep"] = bk.get.votes(study, sweep=True).rename_axis("rank")

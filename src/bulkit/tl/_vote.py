@@ -29,7 +29,7 @@ def vote_genes(
     adata: AnnData,
     gene_set: Iterable[str] | Mapping[str, Iterable[str]],
     *,
-    method: str = "cheng_church_extended",
+    method: str | None = None,
     sweep: Mapping[str, Sequence[Any]] | None = None,
     n: int | None = None,
     top: int = 10,
@@ -53,11 +53,14 @@ def vote_genes(
         Samples by genes, and the layer to read (``None`` reads ``X``).
     gene_set
         Gene symbols, or the result of :func:`bulkit.read_gene_sets` if it holds one set.
-    method, n, genes
+    method
+        By default ``"auto"``, whose votes hardly depend on the seed, or ``"cheng_church_extended"`` if ``sweep``
+        lists values of ``delta``.
+    n, genes
         As for :func:`bulkit.tl.bicluster`.
     sweep
         Values to try for any of ``method``, ``delta``, ``n`` and ``rng``, in every combination. By default five
-        values of ``delta`` around its default; for ``"auto"``, five seeds.
+        seeds that follow from ``rng``; for the Cheng-Church methods, five values of ``delta`` around its default.
     top
         How many biclusters vote. They rank by the number of the set's genes that they hold, then by smallness.
     gene_symbols
@@ -74,6 +77,9 @@ def vote_genes(
         If no gene of the set is among those to bicluster.
     """
     require_count("top", top)
+    grid = None if sweep is None else checked_grid(sweep)
+    if method is None:
+        method = "cheng_church_extended" if grid and "delta" in grid else "auto"
     check_settings(method, n, None)
     wanted, seed = one_set(gene_set), seed_of(rng)
     chosen = {"gene_set": wanted, "method": method, "n": n, "top": top, "rng": seed, "key_added": key_added}
@@ -84,7 +90,7 @@ def vote_genes(
     if matched.ignores_case:
         wanted = matched.members["set"]
     fixed = Settings(method, n=n, rng=seed)
-    grid = default_grid(values, fixed) if sweep is None else checked_grid(sweep)
+    grid = default_grid(values, fixed) if grid is None else grid
     step.record.parameters |= {"sweep": grid, "gene_symbols": gene_symbols}
     settings = combinations(values, grid, fixed)
 
@@ -122,8 +128,10 @@ def _methods(record: Record) -> str:
     of_each = (f"{count:,} from {METHOD_NAMES[method]}" for method, count in voters.items())
     origin = f" ({'; '.join(of_each)})" if len(methods) > 1 and voters else ""
     source = f" ({quoted(given['collection'])})" if given.get("collection") else ""
+    seeds = len(set(given["sweep"]["rng"])) if list(given["sweep"]) == ["rng"] else 0
+    runs = f"run with {counted(seeds, 'random seed')}" if seeds else "repeated over a range of settings"
     return (
-        f"For a vote, biclustering of {describe_searched(record)} was repeated over a range of settings, by "
+        f"For a vote, biclustering of {describe_searched(record)} was {runs}, by "
         f"{' and by '.join(METHOD_NAMES[method] for method in methods)}. Of these runs, the "
         f"{counted(sum(voters.values()) if 'voters' in given else given['top'], 'bicluster')}{origin} that overlapped "
         f"most with a set of {counted(len(given['gene_set']), 'gene')}{source} each gave their genes a vote."
@@ -134,7 +142,7 @@ VOTE_GENES = StepDefinition(
     vote_genes,
     methods=_methods,
     in_r=None,
-    example=lambda adata: vote_genes(adata, adata.var_names[:24]),
+    example=lambda adata: vote_genes(adata, adata.var_names[:24], method="cheng_church_extended"),
     version=2,
     streams=False,
     found_genes="votes",
