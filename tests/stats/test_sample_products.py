@@ -16,7 +16,7 @@ def directly(x):
 
 def test_the_same_values_are_multiplied_once(monkeypatch):
     first = products.sample_products(values())
-    monkeypatch.delattr(products, "cross_product")
+    monkeypatch.delattr(products, "_products_about")
     assert_array_equal(products.sample_products(values()), first)
 
 

@@ -4,8 +4,6 @@ NumPy and SciPy each bring a BLAS whose idle threads spin for a while. Alternati
 followed by a decomposition would, makes them fight for the cores and takes half as long again.
 """
 
-from operator import isub
-
 import numpy as np
 from scipy.linalg import blas
 
@@ -13,6 +11,7 @@ from bulkit._core import blocks
 from bulkit._core.types import Floats
 
 _ROUNDING = 1e-12
+_GENES_AT_ONCE = 1024
 _MOST_SAMPLES_KEPT = 3000  # 72 MB
 _last_products: list[Floats] = []
 
@@ -27,14 +26,6 @@ def lower_cross_product(x: Floats) -> Floats:
     held, transposed = _column_major(x)
     lower: Floats = blas.dsyrk(1.0, held, trans=not transposed, lower=True)
     return lower
-
-
-def cross_product(x: Floats) -> Floats:
-    """Give ``x.T @ x``."""
-    lower = lower_cross_product(x)
-    whole = np.add(lower, lower.T, order="C")
-    np.fill_diagonal(whole, lower.diagonal())
-    return whole
 
 
 def typical_sample(x: Floats) -> Floats:
@@ -59,9 +50,20 @@ def sample_products(x: Floats) -> Floats:
             misfit = product(x, per_gene) - origin @ per_gene - product(earlier, vector)
             if np.abs(misfit).max() <= _ROUNDING * earlier.diagonal().max():
                 return earlier.copy()
-    products = cross_product(blocks.transform(isub, x, by_gene=[origin]).T)
+    products = _products_about(x, origin)
     _last_products[:] = [products.copy()] if len(x) <= _MOST_SAMPLES_KEPT else []
     return products
+
+
+def _products_about(x: Floats, origin: Floats) -> Floats:
+    """Sum over blocks of genes, since a shifted copy of the whole matrix takes as long to get as to multiply."""
+    lower = np.zeros((len(x), len(x)), order="F")
+    for genes in blocks.spans(x.shape[1], _GENES_AT_ONCE):
+        shifted = np.subtract(x[:, genes], origin[genes], order="C")
+        lower = blas.dsyrk(1.0, shifted.T, beta=1.0, c=lower, trans=True, lower=True, overwrite_c=True)
+    whole = np.add(lower, lower.T, order="C")
+    np.fill_diagonal(whole, lower.diagonal())
+    return whole
 
 
 def product(x: Floats, vectors: Floats) -> Floats:
