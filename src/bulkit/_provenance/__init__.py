@@ -5,6 +5,7 @@
 - Is a result still current? ``history``: the same samples and labels, and no step that it built on run again.
 - What was ``X`` before? ``recovery``.
 - Is this slice a filter or a panel? ``sliced_genes``.
+- May a result be stored here? ``collisions``.
 - What survives ``ad.concat``? ``marks``.
 """
 

@@ -2,11 +2,10 @@
 
 import json
 import sys
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from anndata import AnnData
 
 import bulkit
@@ -19,8 +18,8 @@ from bulkit._core.palette import remember_colors
 from bulkit._core.slots import Slot
 from bulkit._core.survey import Survey
 from bulkit._core.types import Floats, Mask, Matrix
+from bulkit._provenance.collisions import entries_to_rescue, free_name
 from bulkit._provenance.fingerprint import Fingerprint, digest_result
-from bulkit._provenance.history import History
 from bulkit._provenance.kept import compact_copy, counts_copy, keep_input, widen_counts
 from bulkit._provenance.marks import lost_mark_in_a_join, tell_scanpy, write_tags
 from bulkit._provenance.records import Record, State
@@ -43,7 +42,7 @@ def commit(
     history = source.history
     for slot, _ in results.values():
         _require_usable_key(slot.key)
-    rescued, lost_mark = _user_columns(adata, history, results), lost_mark_in_a_join(adata)
+    rescued, lost_mark = entries_to_rescue(adata, history, record, results.values()), lost_mark_in_a_join(adata)
     kept_input = None if source.new_input is None else compact_copy(source.new_input)
     counts = None if record.definition.mixes_genes else _counts_layer(adata, source, scale if x is None else None)
     if counts is not None:
@@ -53,7 +52,7 @@ def commit(
         warn(f"{source.restart_reason}, so a new history starts from the current X. R can verify steps from here on.")
     for slot, name in rescued.items():
         warn(f"{slot} was not written by bulkit, so it is kept as {name!r}.")
-    old_counts = _free_name(slots.COUNTS, adata.layers) if counts is not None and slots.COUNTS in adata.layers else None
+    old_counts = free_name(slots.COUNTS, adata.layers) if counts is not None and slots.COUNTS in adata.layers else None
     if old_counts:
         warn(f"X holds other counts than layers[{slots.COUNTS!r}] did. The old ones are kept as {old_counts!r}.")
 
@@ -142,25 +141,6 @@ def _require_usable_key(key: object) -> None:
     if not isinstance(key, str) or not key or "/" in key or key == slots.HISTORY or key.startswith("bulkit_"):
         msg = f"{key!r} cannot name a result. Choose a `key_added` without '/' that does not start with 'bulkit'."
         raise InputError(msg)
-
-
-def _user_columns(adata: AnnData, history: History, results: Mapping[str, Stored]) -> dict[Slot, str]:
-    """Find a free name for each column of the user's that a result would overwrite."""
-    ours = history.written_slots()
-    rescued = {}
-    for slot, value in results.values():
-        if slot.container not in {"obs", "var"} or not slot.exists(adata) or slot in ours:
-            continue
-        if not pd.Series(slot.read(adata).array).equals(pd.Series(value).reset_index(drop=True)):
-            rescued[slot] = _free_name(slot.key, getattr(adata, slot.container))
-    return rescued
-
-
-def _free_name(key: str, taken: Container[str]) -> str:
-    name = f"{key}_original"
-    while name in taken:
-        name += "_original"
-    return name
 
 
 def _counts_layer(adata: AnnData, source: Source, relabelled: Scale | None) -> Matrix | None:

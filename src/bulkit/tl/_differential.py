@@ -7,7 +7,7 @@ from anndata import AnnData
 
 from bulkit._core import contrast_tables
 from bulkit._core.arguments import require_number
-from bulkit._core.contrast_tables import ContrastSummary, storage_key, summaries
+from bulkit._core.contrast_tables import ContrastSummary, is_contrast, read_summary, storage_key, summaries
 from bulkit._core.errors import InputError, listing, require_choice
 from bulkit._core.memory import require_memory
 from bulkit._core.messages import note
@@ -97,7 +97,7 @@ def differential_expression(
     if not isinstance(block, str | None):
         msg = f"`block` must name one column of obs, not be a {type(block).__name__}."
         raise InputError(msg)
-    keys = _storage_keys(key_added, list(named))
+    keys = _storage_keys(adata, key_added, list(named))
     options = {"block": block, "trend": bool(trend), "robust": bool(robust)}
     parameters = {"design": str(formula), "contrasts": {}, "method": method, "lfc_threshold": lfc_threshold}
     parameters |= {**options, "key_added": key_added}
@@ -154,7 +154,7 @@ DIFFERENTIAL_EXPRESSION = StepDefinition(
 )
 
 
-def _storage_keys(key: str, names: list[Any]) -> list[str]:
+def _storage_keys(adata: AnnData, key: str, names: list[Any]) -> list[str]:
     if not all(isinstance(name, str) and name.strip() for name in [key, *names]):
         msg = f"`key_added` and the contrasts' names must be text, and they are {[key, *names]!r}."
         raise InputError(msg)
@@ -165,6 +165,10 @@ def _storage_keys(key: str, names: list[Any]) -> list[str]:
     if alike := [name for name, own in zip(names, keys, strict=True) if keys.count(own) > 1]:
         msg = f"The contrasts {listing(alike)} differ only in signs. Let their names differ in letters or digits."
         raise InputError(msg)
+    for name, own in zip(names, keys, strict=True):
+        if is_contrast(adata, own) and (other := read_summary(adata.uns[own])["name"]) != name:
+            msg = f"The contrast {name!r} would replace {other!r}, which has the key {own!r} too. Give it another name."
+            raise InputError(msg)
     return keys
 
 
