@@ -26,9 +26,11 @@ _RESULT_WORD = re.compile(
     r"|log[\W_]?2?[\W_]*fc|(log2?)?fold[\W_]?change)(?![a-z])"
 )
 _MAY_BE_RESULT = re.compile(r"[tbfzpq]|lr|fc|se|stat(istic)?|(log2?)?ratio|score")
+_FACTOR = r"(size|norm|normali[sz]ation|scale|scaling|tmm)[ _.]?factors?"
 _SAMPLE_FACT = re.compile(
     r"(age|sex|gender|batch|group|class|label|condition|treatment|status|stage|grade|type|subtype|target|outcome"
     r"|time(point)?|day|hours?|dose|rep(licate)?|lane|plate|bmi|weight|rin|lib(rary)?size|totalcounts|cluster)(id)?"
+    rf"|{_FACTOR}"
 )
 _ALSO_GENES = {"rep", "rin", "run"}  # In the fly.
 # These words only raise a suspicion, which the values must bear out.
@@ -49,6 +51,9 @@ TOTAL = (
     r"(?i)^((grand|column|col|row)[ _.]?)?(totals?|sums?|means?|average)(( \w+)?[ _.](counts|reads))?:?$"
     r"|^lib(rary)?[ _.]?size:?$"
 )
+
+SCALING_FACTOR = rf"(?i)^{_FACTOR}:?$"
+"""DESeq2's ``sizeFactor``, edgeR's ``norm.factors`` and the like, which people bind to their counts."""
 
 GENE_ID = re.compile(
     r"ENS[A-Z]*[GT]\d{6}|FBgn\d|WBGene\d|AT[1-5CM]G\d{5}|Y[A-P][LR]\d{3}[WC]|[NX][MR]_\d|ILMN_\d|A_\d\d_P\d|.*_at$"

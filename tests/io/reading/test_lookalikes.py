@@ -260,3 +260,19 @@ def test_exported_workbook_keeps_its_annotation(file, tmp_path):
 
     assert again.obs.to_dict() == sheet.to_dict()
     assert again.var["symbol"].tolist() == ["A", "B"]
+
+
+@pytest.mark.parametrize("place", [1, 7, 30])
+@pytest.mark.parametrize("name", ["sizeFactor", "norm.factors", "Size factors", "scaling_factor"])
+def test_size_factors_are_no_gene(name, place, tmp_path):
+    genes = table("a,b,c", 30).astype(object)
+    extra = pd.DataFrame([genes.sum().tolist(), [0.9123, 1.0, 1.21]], ["lib.size", name], genes.columns)
+    joined = pd.concat([genes[:place], extra, genes[place:]]).rename_axis("gene")
+    joined.to_csv(path := tmp_path / "counts.csv")
+    adata = bk.read(path)
+    assert adata.var_names.tolist() == genes.index.tolist()
+    assert (adata.X == genes.T.to_numpy()).all()
+    joined.T.rename_axis("sample").to_csv(path)
+    adata = bk.read(path)
+    assert adata.var_names.tolist() == genes.index.tolist()
+    assert adata.obs[name].tolist() == [0.9123, 1.0, 1.21]

@@ -11,13 +11,13 @@ from bulkit._core.errors import InputError, listing
 from bulkit._core.messages import note
 from bulkit._core.types import Mask
 from bulkit.io.tables.table import TablePlan
-from bulkit.io.vocabulary import TOTAL, heads_ids, pattern
+from bulkit.io.vocabulary import SCALING_FACTOR, TOTAL, heads_ids, pattern
 
 _ROWS_BEYOND_CHANCE = 10
 
 
 def real_rows(table: TablePlan, ids: pl.Series, summary: Mask, first_values: NDArray[Any], blank: Mask) -> Mask:
-    """Leave out empty rows, remarks, totals, and the counts of reads that belong to no gene."""
+    """Leave out empty rows, remarks, totals, size factors, and the counts of reads that belong to no gene."""
     below_all_values = np.logical_and.accumulate(blank[::-1])[::-1]
     padding = below_all_values.copy() if table.ids is None else blank & ids.str.contains("^(#|```|[-:]*$)").to_numpy()
     padding[0] |= blank[0] and heads_ids(ids[0])  # pandas gives the heading of the ids a row of its own.
@@ -25,10 +25,12 @@ def real_rows(table: TablePlan, ids: pl.Series, summary: Mask, first_values: NDA
     footnote = (
         ids.is_in(["EWEIGHT", "EORDER"]).to_numpy() | below_all_values & ids.str.contains(r"\s.*\s|:\s").to_numpy()
     )
-    others = ~(padding | footnote | summary)
+    factors = ids.str.contains(SCALING_FACTOR).to_numpy()
+    others = ~(padding | footnote | summary | factors)
     # A file that announces its rows has no others.
     total = _totals(table, ids, first_values, others) if table.stated_rows is None else np.zeros_like(others)
-    for rows, what in ((summary, "reads that belong to no gene"), (total, "totals"), (footnote, "remarks")):
+    kinds = {"reads that belong to no gene": summary, "totals": total, "size factors": factors, "remarks": footnote}
+    for what, rows in kinds.items():
         if rows.any():
             note(f"Left out the rows of {what} in {table.body.name}: {listing(ids.filter(rows))}.")
     keep: Mask = others & ~total
