@@ -187,6 +187,24 @@ def test_a_file_has_the_tables_of_sets_and_no_id_of_a_sliced_gene(sets, tmp_path
     bk.report(shared, tmp_path / "report.html")
 
 
+@pytest.mark.filterwarnings("ignore:.*a new history starts")
+@pytest.mark.parametrize("restarted", [False, True])
+def test_a_file_has_no_sliced_gene_in_an_overlap_or_a_leading_edge(restarted, sets, tmp_path):
+    adata = tested()
+    TESTS["gsea"](adata, sets)
+    TESTS["enrichment"](adata, sets)
+    if restarted:
+        adata.X = np.log2(adata.X + 2)
+        bk.pp.set_scale(adata, "log2")
+    bk.write(adata[:, adata.var["symbol"] != "S17"], tmp_path / "study.h5ad")
+    shared = bk.read(tmp_path / "study.h5ad")
+    assert "ranked_ids" not in shared.uns["gsea"]
+    for getter, column in [(bk.get.gsea, "leading_edge"), (bk.get.enrichment, "genes")]:
+        members = getter(adata).loc["OWN_UP", column].split(";")
+        members.remove("S17")
+        assert getter(shared).loc["OWN_UP", column].split(";") == members
+
+
 def test_a_study_cut_to_few_genes_is_pointed_out(sets):
     with pytest.warns(bk.BulkitWarning, match="before dropping genes"):
         bk.tl.camera(tested()[:, :80].copy(), sets)

@@ -14,6 +14,7 @@ from bulkit._core.errors import InputError, listing
 from bulkit._core.messages import note, warn
 from bulkit._core.slots import Slot
 from bulkit._core.survey import Survey
+from bulkit._core.symbols import symbols_of
 from bulkit._core.types import Integers, Matrix
 from bulkit._provenance import (
     Extent,
@@ -28,6 +29,7 @@ from bulkit.stats.moments import gene_moments
 
 _GENES_COMPARED, _GENES_INSPECTED = 20, 200
 _RAW = "raw"
+_MEMBER_LISTS, _RANKING_OF_GSEA = {"genes", "leading_edge"}, {"ranked_ids", "ranked_scores", "member_ranks"}
 _USUAL_COLUMNS = [
     Slot("var", name)
     for name in ("means", "dispersions", "dispersions_norm", "variance", "iqr", "mad", "fold_difference")
@@ -155,6 +157,25 @@ def _leave_out_sliced_genes(shared: AnnData, history: History) -> None:
             tracked = history.writer_of(Slot("uns", key)) is not None
             field, wanted = (rankings.POSITIONS, kept) if tracked else (rankings.NAMES, shared.var_names)
             shared.uns[key] = rankings.of_genes(result, field, wanted)
+        elif isinstance(result, Mapping) and "set" in result and result.keys() & _MEMBER_LISTS:
+            writer = history.writer_of(Slot("uns", key))
+            if writer is None or not np.isin(history.steps[writer].extent.genes, kept).all():
+                shared.uns[key] = _of_present_members(shared, key)
+
+
+def _of_present_members(adata: AnnData, key: str) -> dict[str, Any]:
+    """Cut the overlaps or leading edges of gene sets to the study's genes, and drop a ranking that has others."""
+    texts = [name for name, column in adata.var.items() if isinstance(name, str) and column.dtype.kind != "b"]
+    names = {name for column in [None, *texts] for name in symbols_of(adata, column)}
+    cut = dict(result := adata.uns[key])
+    for field in result.keys() & _MEMBER_LISTS:
+        lists = (filter(names.__contains__, members.split(";")) for members in result[field])
+        cut[field] = np.array([";".join(members) for members in lists], dtype=object)
+        if not np.array_equal(cut[field], result[field]):
+            note(f"The file's uns[{key!r}] lists only the genes that the study has; its numbers are those of the test.")
+    if not names.issuperset(result.get("ranked_ids", ())):
+        cut = {field: value for field, value in cut.items() if field not in _RANKING_OF_GSEA}
+    return cut
 
 
 def _leave_out_gene_lists(shared: AnnData, history: History, kept: Integers) -> None:
