@@ -16,7 +16,8 @@ def study(kind="counts"):
         adata.X = adata.X - 3.5
         bk.pp.set_scale(adata, "linear")
     elif kind == "gaps":
-        adata.X = np.where(np.random.default_rng(0).random(adata.shape) < 0.1, np.nan, np.log2(adata.X + 1))
+        logs = np.log2(adata.X / adata.X.sum(axis=1, keepdims=True) * 1e5 + 1)
+        adata.X = np.where(np.random.default_rng(0).random(adata.shape) < 0.1, np.nan, logs)
         bk.pp.set_scale(adata, "log2")
     return adata
 

@@ -38,6 +38,7 @@ def ours(shape, design, contrast=None, *, logs=False, **options):
         bk.pp.set_scale(adata, "log2" if logs else "counts")
         return adata
 
+    options = {"method": "moderated" if logs else "auto"} | options
     return step(lambda adata: bk.tl.differential_expression(adata, design, contrast, **options), study)
 
 

@@ -41,7 +41,7 @@ def test_camera_is_limmas(r, use_voom, trend, correlation):
         bk.pp.set_scale(adata, "log2")
     sets, given = some_sets(adata), {"x": adata.X.T, "ids": list(adata.var_names), **adata.obs[["batch", "condition"]]}
     expected = r(CAMERA, sets=sets, use_voom=use_voom, trend=trend, correlation=correlation, **given)
-    bk.tl.differential_expression(adata, "~ batch + condition", trend=trend)
+    bk.tl.differential_expression(adata, "~ batch + condition", method="voom" if use_voom else "moderated", trend=trend)
     bk.tl.camera(adata, sets, inter_gene_correlation=correlation)
     found = bk.get.camera(adata).loc[list(sets)]
     assert found["size"].tolist() == expected["NGenes"].tolist()

@@ -32,6 +32,20 @@ def logged(adata):
     return adata
 
 
+@pytest.mark.parametrize("layer", [None, "counts"])
+def test_the_chosen_factors_outlive_a_change_of_x(layer):
+    adata = as_read()
+    expected = ranked(adata.copy(), factors="rle")
+    bk.pp.cpm(adata, factors="rle")
+    bk.pp.log2(adata)
+    assert_frame_equal(ranked(adata, layer=layer), expected)
+    sc.pp.scale(adata)
+    bk.tl.pca(adata)
+    assert_frame_equal(ranked(adata, layer=layer), expected)
+    adata.X = adata.layers["counts"].copy()
+    assert_frame_equal(ranked(adata, layer=layer), ranked(as_read()))
+
+
 def by_scanpy(adata):
     adata.layers["counts"] = adata.X.copy()
     sc.pp.normalize_total(adata)

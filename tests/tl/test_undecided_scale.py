@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import scanpy as sc
 from anndata import AnnData
 from click.testing import CliRunner
 
@@ -103,3 +104,23 @@ def test_logs_of_raw_counts_are_not_taken_for_normalized_values(log):
     adata.X = log(reads / reads.sum(axis=1, keepdims=True) * 1e6 + 1)
     bk.tl.differential_expression(adata, "~ group")
     assert (bk.get.differential_expression(adata)["padj"] < 0.05).mean() < 0.05
+
+
+@pytest.mark.parametrize("route", ["read", "set_scale", "scanpy"])
+def test_declaring_logs_does_not_vouch_for_their_normalization(route, tmp_path):
+    rng = np.random.default_rng(0)
+    adata = AnnData(rng.poisson(np.repeat([1, 3], 4)[:, None] * rng.lognormal(3, 2, 500)).astype(float))
+    adata.obs["group"] = np.repeat(["a", "b"], 4)
+    if route == "scanpy":
+        sc.pp.log1p(adata)
+    else:
+        adata.X = np.log2(adata.X + 1)
+        adata.write_h5ad(tmp_path / "logs.h5ad")
+        adata = bk.read(tmp_path / "logs.h5ad", scale="log2" if route == "read" else None)
+    if route == "set_scale":
+        bk.pp.set_scale(adata, "log2")
+    with pytest.raises(bk.InputError, match="never normalized"):
+        discoveries(adata)
+    assert discoveries(adata, method="moderated") > 300  # as limma would, for whoever asks for just that
+    bk.pp.quantile_normalize(adata)
+    assert discoveries(adata) < 25

@@ -32,6 +32,7 @@ from bulkit._provenance.marks import mark_corrected, stamped, untraced_batches
 from bulkit._provenance.records import Record
 from bulkit._provenance.recovery import take_positions
 from bulkit._provenance.scale import DESCRIPTIONS, LARGEST_LOG, LOG_BASES, LOG_SCALES, Scale, in_a_sentence
+from bulkit._provenance.scale_evidence import are_logs_of_raw_counts
 from bulkit._provenance.sliced_genes import accounted_genes, before_variance_cuts, forget_genes, is_panel, widen_panel
 from bulkit._provenance.source import Source, find_source
 from bulkit._provenance.step import Step
@@ -60,6 +61,7 @@ __all__ = [
     "Stored",
     "Tolerance",
     "accounted_genes",
+    "are_logs_of_raw_counts",
     "as_given",
     "before_variance_cuts",
     "declare_scale",

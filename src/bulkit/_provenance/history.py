@@ -32,6 +32,7 @@ class History:
     expressed: Integers  # the well-expressed genes, by which a filter is told from a panel
     coverage: float = 1.0  # their share of those in the table that was read; the others were gone before the input
     filtered: bool = False  # an earlier history had dropped the weak genes
+    factors: str | None = None  # the normalization factors that were chosen on the way to the input
     steps: list[Record] = field(default_factory=list)
     current: int = 0  # the state last seen in X
     counts_state: int | None = None  # the state that bulkit put in layers["counts"], if it wrote that layer
@@ -139,6 +140,13 @@ class History:
             sheet = self.inherited[slot].sheet if writer is None else self.steps[writer].sheet
             results[slot] = Inherited([read.renumbered(adata.obs, present) for read in sheet], slot in outlived)
         return results
+
+    def chosen_factors(self, state: int) -> str | None:
+        """Name the normalization factors that the user chose on the way to a state, under this history or before."""
+        lineage = self.lineage(state)
+        chosen = [step.parameters.get("factors") for step in lineage if step.definition.normalizes_samples]
+        from_input = (lineage[0].source if lineage else state) == 0
+        return next(filter(None, chosen), self.factors if from_input else None)
 
     def is_filtered(self, genes: Integers) -> bool:
         """Tell whether some genes have all passed a filter of the user's by expression."""

@@ -109,6 +109,7 @@ def _decode_history(stored: dict[str, Any]) -> dict[str, Any]:
         "expressed": _unpack_positions(stored["expressed"], shape[1]),
         "coverage": _typed(stored["coverage"], float),
         "filtered": _typed(stored["filtered"], bool),
+        "factors": None if stored.get("factors") is None else _typed(stored["factors"], str),
         "steps": [_decode_step(step, index, shape, len(states)) for index, step in enumerate(stored["steps"])],
         "current": _index(stored["current"], len(states)),
         "counts_state": None if stored["counts_state"] is None else _index(stored["counts_state"], len(states)),

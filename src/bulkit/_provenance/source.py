@@ -89,6 +89,7 @@ def _resume(adata: AnnData, survey: Survey, declared: Scale | None) -> Source:
     if old and extent:
         history.coverage = coverage(old, extent.genes)
         history.filtered = old.is_filtered(extent.genes)
+        history.factors = None if declared == "counts" else old.chosen_factors(old.current)
         history.restarted = old.restarted or state is None
         pooled = [old.pooled_samples, *(len(step.extent.samples) for step in old.pooling_steps(old.current))]
         scaled_elsewhere = declared == "unitless" and state is None

@@ -171,7 +171,7 @@ class Step:
             msg = (
                 "These are logs of counts that were never normalized, so sequencing depth would pass for differential "
                 "expression. Go back to the counts, as with `adata.X = np.rint(2**adata.X - 1)` for log2(count + 1). "
-                'To use them as they are, say so: `bk.pp.set_scale(adata, "log2")` (--scale log2).'
+                'Or declare the logs, with `bk.pp.set_scale(adata, "log2")` (--scale log2), and normalize them.'
             )
             raise InputError(msg)
         if "unknown" in logged:

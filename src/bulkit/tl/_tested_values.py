@@ -14,18 +14,16 @@ from typing import Any, Literal
 import numpy as np
 from anndata import AnnData
 
-from bulkit._core import blocks, slots
+from bulkit._core import slots
 from bulkit._core.errors import InputError
 from bulkit._core.messages import note
 from bulkit._core.types import Floats, Integers, Matrix
 from bulkit._provenance import (
-    LOG_BASES,
     LOG_SCALES,
     Record,
     Scale,
     Step,
     StepDefinition,
-    accounted_genes,
     before_variance_cuts,
     find_source,
     is_panel,
@@ -33,17 +31,16 @@ from bulkit._provenance import (
     untraced_batches,
     widen_panel,
 )
-from bulkit.pp._cpm import CPM, may_be_counts
+from bulkit.pp._cpm import may_be_counts
 from bulkit.pp._lengths import TranscriptLengths, transcript_lengths
 from bulkit.stats import transforms
 from bulkit.stats.transcript_lengths import length_scaled_counts
 from bulkit.tl._counts_layer import require_layer_follows_x, require_layer_unchanged
+from bulkit.tl._normalization import panel_error, require_sound_normalization
 
 Reading = Literal["auto", "counts", "logs", "as_is"]
 """``"auto"`` is ``"counts"`` where the study has any, and otherwise ``"logs"``, which logs linear values and undoes
 what distorts a prior of variances. ``"as_is"`` only undoes batch removal."""
-
-_SAMPLES_INSPECTED = 16
 
 
 @dataclass
@@ -85,7 +82,7 @@ def tested_values(
     step.record.details["found_state"] = found  # R works out from it which batches belong in the model.
     if reads == "counts" or (reads == "auto" and _counts_state(step) is not None):
         return _counts(step, batches)
-    return _uncorrected(step, batches, for_a_prior=reads != "as_is")
+    return _uncorrected(step, batches, reads)
 
 
 def _counts_state(step: Step) -> int | None:
@@ -118,8 +115,8 @@ def _counts(step: Step, batches: list[str]) -> TestedValues:
     if (state := _counts_state(step)) is None:
         step.require_scale("counts", fix='The test needs counts. Pass their `layer=`, or use `method="auto"`.')
         state = step.source.state
-    chosen = [record.parameters.get("factors") for record in step.lineage if record.definition is CPM]
     history = step.source.history
+    factors = history.chosen_factors(step.source.state) or history.chosen_factors(history.current)
     require_layer_unchanged(step, state)
     genes = before_variance_cuts(step.adata, history, step.source.extent.genes)
     is_held = np.isin(genes, history.genes_of(state)).all()  # not by a layer that was first seen after the cut
@@ -129,34 +126,26 @@ def _counts(step: Step, batches: list[str]) -> TestedValues:
     normalized = any(record.definition.normalizes_samples for record in step.lineage)
     if is_panel(history, np.union1d(history.genes_of(state), genes)) or not step.turn_to(state, genes):
         other = ' If X was normalized before the cut, `method="moderated"` tests that.' * normalized
-        raise _panel_error(step, "The study no longer holds the other counts.", other)
+        raise panel_error(step, "The study no longer holds the other counts.", other)
     filtered = history.is_filtered(genes)
     lengths = transcript_lengths(step, genes)
     step.record.details["length_correction"] = lengths is not None
-    return TestedValues(
-        step, step.values, "counts", genes, batches, filtered, next(filter(None, chosen), None), lengths
-    )
+    return TestedValues(step, step.values, "counts", genes, batches, filtered, factors, lengths)
 
 
-def _panel_error(step: Step, cause: str, other_way: str = "") -> InputError:
-    if step.source.history.coverage:  # Otherwise var says that only variable genes are left.
-        other_way += f" If you do mean to normalize on these genes, say so: `del adata.obsm[{slots.SAMPLE_TAGS!r}]`."
-    return InputError(
-        f"Cannot run {step.label}: the study was cut to a panel of genes, and normalizing on those would remove what "
-        f"they have in common. {cause} Test the whole study first and slice afterwards: results follow their genes."
-        + other_way
-    )
+def _uncorrected(step: Step, batches: list[str], reads: Reading) -> TestedValues:
+    for_a_prior = reads != "as_is"
+    genes = _turn_back(step, for_a_prior=for_a_prior)
+    fix = 'Use `method="auto"`, which models counts, or run `bk.pp.cpm` and `bk.pp.log2` first.'
+    step.require_scale("unknown", "linear", "unitless", *LOG_SCALES, fix=fix)
+    step.require_decided()
+    require_sound_normalization(step, genes, method_is_named=reads != "auto")
+    values, scale = _logged(step) if for_a_prior else (step.values, step.scale)
+    return TestedValues(step, values, scale, genes, batches)
 
 
-def _have_equal_totals(values: Matrix, scale: Scale) -> bool:
-    """Tell whether another tool scaled the samples to one total over just these genes."""
-    rows = blocks.as_floats(values[:_SAMPLES_INSPECTED])
-    with np.errstate(over="ignore", invalid="ignore"):
-        totals = (LOG_BASES[scale] ** rows - 1 if scale in LOG_BASES else rows).sum(axis=1)
-        return bool(np.ptp(totals) < 1e-5 * totals[0])
-
-
-def _uncorrected(step: Step, batches: list[str], *, for_a_prior: bool) -> TestedValues:
+def _turn_back(step: Step, *, for_a_prior: bool) -> Integers:
+    """Turn the step to the values from before batch removal and, for a prior, before rescaling. Give their genes."""
     step.require_traced_batches("a test on them would give false discoveries")
     since = list(dropwhile(lambda record: not record.definition.removes_batch, step.lineage))
     if any(record.definition.normalizes_samples for record in since):
@@ -165,37 +154,28 @@ def _uncorrected(step: Step, batches: list[str], *, for_a_prior: bool) -> Tested
             "normalized. Normalize first, and then remove the batch effects."
         )
         raise InputError(msg)
+    history = step.source.history
     state, genes = since[0].source if since else step.source.state, step.source.extent.genes
-    lineage = step.source.history.lineage(state)
-    for record in (record for record in lineage if record.definition.normalizes_samples):
-        if is_panel(step.source.history, accounted_genes(step.adata, step.source.history, record.genes_read)):
-            raise _panel_error(step, f"{record.name} has done so.")
+    lineage = history.lineage(state)
     if for_a_prior:
-        genes = before_variance_cuts(step.adata, step.source.history, genes)
+        genes = before_variance_cuts(step.adata, history, genes)
         while lineage and lineage[-1].definition.rescales_genes:
             state = lineage.pop().source
-    scales = [step.source.history.states[index].scale for index in (state, *(record.source for record in lineage))]
+    scales = [history.states[index].scale for index in (state, *(record.source for record in lineage))]
     scaled = set(scales) == {"unitless"}
-    if (for_a_prior and scaled) or not step.turn_to(state, genes):
-        if since:
-            undone, fix = "remove_batch", 'keep them in a layer: `adata.layers["uncorrected"] = adata.X.copy()`'
-        else:
-            undone = "genes were rescaled or dropped by variance"
-            method = "welch" if scaled else "moderated"  # Scaling does not change Welch's t.
-            fix = f'pass their `layer=`, or test X as it is with `method="{method}"`'
-        msg = (
-            f"Cannot run {step.label}: a sound test needs the values from before {undone}, and they cannot be rebuilt. "
-            f"Test before that step, or {fix}."
-        )
-        raise InputError(msg)
-    fix = 'Use `method="auto"`, which models counts, or run `bk.pp.cpm` and `bk.pp.log2` first.'
-    step.require_scale("unknown", "linear", "unitless", *LOG_SCALES, fix=fix)
-    step.require_decided()
-    normalized_here = any(record.definition.normalizes_samples for record in lineage)
-    if not normalized_here and is_panel(step.source.history, genes) and _have_equal_totals(step.values, step.scale):
-        raise _panel_error(step, "Their totals are equal, so that has been done.")
-    values, scale = _logged(step) if for_a_prior else (step.values, step.scale)
-    return TestedValues(step, values, scale, genes, batches)
+    if not (for_a_prior and scaled) and step.turn_to(state, genes):
+        return genes
+    if since:
+        undone, fix = "remove_batch", 'keep them in a layer: `adata.layers["uncorrected"] = adata.X.copy()`'
+    else:
+        undone = "genes were rescaled or dropped by variance"
+        method = "welch" if scaled else "moderated"  # Scaling does not change Welch's t.
+        fix = f'pass their `layer=`, or test X as it is with `method="{method}"`'
+    msg = (
+        f"Cannot run {step.label}: a sound test needs the values from before {undone}, and they cannot be rebuilt. "
+        f"Test before that step, or {fix}."
+    )
+    raise InputError(msg)
 
 
 def _logged(step: Step) -> tuple[Matrix, Scale]:

@@ -1,0 +1,48 @@
+"""Making sure that the samples which a test compares were normalized, and on more than a panel of genes."""
+
+import numpy as np
+
+from bulkit._core import blocks, slots
+from bulkit._core.errors import InputError
+from bulkit._core.types import Integers, Matrix
+from bulkit._provenance import LOG_BASES, Scale, Step, accounted_genes, are_logs_of_raw_counts, is_panel
+
+_SAMPLES_INSPECTED = 16
+
+
+def require_sound_normalization(step: Step, genes: Integers, *, method_is_named: bool) -> None:
+    """Judge by the steps that normalized the values or, if there were none, by the values."""
+    history = step.source.history
+    if normalizers := [record for record in step.lineage if record.definition.normalizes_samples]:
+        for record in normalizers:
+            if is_panel(history, accounted_genes(step.adata, history, record.genes_read)):
+                raise panel_error(step, f"{record.name} has done so.")
+    elif is_panel(history, genes) and _have_equal_totals(step.values, step.scale):
+        raise panel_error(step, "Their totals are equal, so that has been done.")
+    elif not method_is_named and step.scale in LOG_BASES and are_logs_of_raw_counts(step.values):
+        msg = (
+            "These are logs of counts that were never normalized, so sequencing depth would pass for differential "
+            "expression. Go back to the counts, as with `adata.X = np.rint(2**adata.X - 1)` for log2(count + 1), or "
+            "normalize the logs with `bk.pp.quantile_normalize` (--normalize quantile). To test them as they are, "
+            'name the test: `method="moderated"`.'
+        )
+        raise InputError(msg)
+
+
+def panel_error(step: Step, cause: str, other_way: str = "") -> InputError:
+    """Say that a panel of genes is too little to normalize on."""
+    if step.source.history.coverage:  # Otherwise var says that only variable genes are left.
+        other_way += f" If you do mean to normalize on these genes, say so: `del adata.obsm[{slots.SAMPLE_TAGS!r}]`."
+    return InputError(
+        f"Cannot run {step.label}: the study was cut to a panel of genes, and normalizing on those would remove what "
+        f"they have in common. {cause} Test the whole study first and slice afterwards: results follow their genes."
+        + other_way
+    )
+
+
+def _have_equal_totals(values: Matrix, scale: Scale) -> bool:
+    """Tell whether another tool scaled the samples to one total over just these genes."""
+    rows = blocks.as_floats(values[:_SAMPLES_INSPECTED])
+    with np.errstate(over="ignore", invalid="ignore"):
+        totals = (LOG_BASES[scale] ** rows - 1 if scale in LOG_BASES else rows).sum(axis=1)
+        return bool(np.ptp(totals) < 1e-5 * totals[0])
