@@ -161,3 +161,35 @@ def test_a_group_called_rest_is_not_taken_for_all_others(options):
         bk.policy.rank(adata, "activity", reference="rest", **options)
     adata.obs["activity"] = np.resize(["rest", "run"], adata.n_obs)
     assert bool(options) == (len(bk.policy.rank(adata, "activity", **options).tables) == 1)
+
+
+@pytest.mark.parametrize("analyse", [bk.explore, bk.policy.rank, bk.policy.bicluster])
+def test_a_mistyped_option_is_named(analyse):
+    with pytest.raises(bk.InputError, match=r"no option `normalise=`\. Did you mean `normalize=`"):
+        analyse(study(), "condition", normalise="tmm")
+    with pytest.raises(bk.InputError, match=r"The options are .*'rng'"):
+        analyse(study(), "condition", xyz=1)
+
+
+@pytest.mark.parametrize("question", [{"group": "condition", "covariates": "donor"}, {"design": "~ donor + condition"}])
+def test_a_batch_is_removed_although_donors_are_nested_in_it(question):
+    adata = study()
+    pair = adata.obs.groupby("condition").cumcount()
+    adata.obs = adata.obs.assign(donor="d" + pair.astype(str), batch="b" + (pair // 3).astype(str))
+    plain, removed = (bk.explore(adata.copy(), **question, remove_batch=batch) for batch in (None, "batch"))
+    name = next(name for name in plain.tables if name.startswith(("ranking", "contrast")))
+    pd.testing.assert_frame_equal(removed.tables[name], plain.tables[name])
+    assert_allclose(*removed.adata.to_df().groupby(adata.obs["batch"]).mean().to_numpy(), atol=1e-9)
+    adata.obs["arm"] = adata.obs["condition"]
+    with pytest.raises(bk.InputError, match="confounded with 'condition'"):
+        bk.explore(adata, **question, remove_batch="arm")
+
+
+@pytest.mark.filterwarnings("ignore:Variable names are not unique")
+def test_the_most_expressed_row_of_a_repeated_id_is_ranked():
+    adata = study()
+    adata.var_names = [*adata.var_names[:-50], *adata.var_names[:50]]
+    tables = bk.explore(adata, "condition", gene_sets={"some": adata.var_names[:40]}).tables
+    best = tables["ranking_trt"].dropna(subset="score").sort_values("mean_expression")["score"].groupby(level=0).last()
+    ranked = pd.Series(adata.uns["gsea_trt"]["ranked_scores"], adata.uns["gsea_trt"]["ranked_ids"])
+    assert ranked.to_dict() == best.to_dict()

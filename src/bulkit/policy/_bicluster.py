@@ -31,7 +31,7 @@ def bicluster(adata: AnnData, group: str | None = None, *, out: str | Path | Non
     **options
         The command's flags, as in ``reference="normal", pathway="genes.txt"``; ``rng`` is ``--seed``.
     """
-    chosen = BiclusterOptions(group=group, **options)
+    chosen = BiclusterOptions.checked(group=group, **options)
     methods, deltas = np.atleast_1d(chosen.method).tolist(), np.atleast_1d(chosen.delta).tolist()
     _check(chosen, methods, deltas)
     with analysing(adata, "bicluster", chosen) as analysis:

@@ -18,6 +18,7 @@ from bulkit.policy._analysis import Analysis, analysing
 from bulkit.policy._comparison import Comparison
 from bulkit.policy._gene_sets import GeneSetTests
 from bulkit.policy._options import ExploreOptions, Options, RankOptions
+from bulkit.stats.design import Design, Formula, Variable, may_be_labels
 
 _OF_THE_TEST = [field.name for field in fields(RankOptions)[len(fields(Options)) :]] + ["reference", "gene_sets"]
 
@@ -39,7 +40,7 @@ def explore(adata: AnnData, group: str | None = None, *, out: str | Path | None 
         ``covariates``, ``contrasts`` and ``block`` (``--repeated``) are as in ``tl``, and ``rng`` is ``--seed``.
         A contrast may also be text, such as ``"treated - control"``.
     """
-    chosen = ExploreOptions(group=group, **options)
+    chosen = ExploreOptions.checked(group=group, **options)
     with analysing(adata, "explore", chosen) as analysis:
         _values.require_known_scale(analysis)
         asked = _check(analysis, chosen)
@@ -48,12 +49,8 @@ def explore(adata: AnnData, group: str | None = None, *, out: str | Path | None 
         _values.check_samples(analysis)
         _values.drop_incomplete(analysis, chosen)
         _values.transform(analysis, chosen, for_a_test=comparison is not None and comparison.reads_prepared_values)
-        if batch := chosen.remove_batch:
-            kept = comparison.columns if comparison else filter(None, [analysis.group])
-            bk.pp.remove_batch(analysis.adata, batch, keep=[name for name in kept if name != batch] or None)
-            analysis.say(
-                f"The PCA and the tree show the values without the differences between the batches in {quoted(batch)}."
-            )
+        if chosen.remove_batch:
+            _remove_batch(analysis, chosen.remove_batch, comparison)
         # Before imputation, whose values are no evidence.
         tables = _compare(analysis, comparison, required=asked) if comparison else {}
         _values.impute(analysis, chosen, "PCA")
@@ -86,6 +83,24 @@ def _check(analysis: Analysis, options: ExploreOptions) -> bool:
 def _is_given(options: ExploreOptions, name: str) -> bool:
     value, default = getattr(options, name), getattr(ExploreOptions, name)
     return value is not None and (default is None or bool(value and value != default))
+
+
+def _remove_batch(analysis: Analysis, batch: str, comparison: Comparison | None) -> None:
+    """Protect the groups, and whatever else of the model can be told from the batches."""
+    obs, kept = analysis.adata.obs, list(filter(None, [analysis.group]))
+    if comparison:
+        # Donors that are nested in the batches hold all of their differences, so protecting them would remove none.
+        nested = [name for name in comparison.columns if name not in kept and _is_confounded(obs, name, batch)]
+        kept = [name for name in comparison.columns if name not in nested]
+    bk.pp.remove_batch(analysis.adata, batch, keep=[name for name in kept if name != batch] or None)
+    analysis.say(
+        f"The PCA and the tree show the values without the differences between the batches in {quoted(batch)}."
+    )
+
+
+def _is_confounded(obs: pd.DataFrame, column: str, batch: str) -> bool:
+    own = Variable(column, "C" * may_be_labels(obs[column]))
+    return bool(Design(Formula.of([(own,), (Variable(batch, "C"),)]), obs).dropped_terms)
 
 
 def _compare(analysis: Analysis, comparison: Comparison, *, required: bool) -> dict[str, pd.DataFrame]:

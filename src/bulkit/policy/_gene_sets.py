@@ -74,8 +74,11 @@ class GeneSetTests:
     def _gsea(self, key: str, name: str, table: pd.DataFrame) -> None:
         ranking, code = name, {}
         if "design" not in table.attrs:
-            ranking = table["score"].dropna()  # type: ignore[assignment]
-            code = {"ranking": f"bk.get.ranking(adata, {name!r})['score'].dropna()"}
+            scored, source = table.dropna(subset="score"), f"bk.get.ranking(adata, {name!r}).dropna(subset='score')"
+            if not scored.index.is_unique:  # The most expressed row stands for an id, as a probe does for a symbol.
+                scored = scored.sort_values("mean_expression", kind="stable").groupby(level=0).tail(1)
+                source += ".sort_values('mean_expression', kind='stable').groupby(level=0).tail(1)"
+            ranking, code = scored["score"], {"ranking": f"{source}['score']"}  # type: ignore[assignment]
         try:
             bk.tl.gsea(self.analysis.adata, self.sets, ranking, **self.matching, rng=self.rng, key_added=key)
         except InputError as error:  # as for a joint test, or if every set is small

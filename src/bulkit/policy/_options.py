@@ -1,9 +1,12 @@
 """What a user can choose. The public functions describe each option; ``None`` leaves it to the policy."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
+
+from bulkit._core.errors import InputError, listing
 
 GeneSetSource = str | Path | Mapping[str, Iterable[str]]
 
@@ -25,6 +28,17 @@ class Options:
     log: bool = True
     pseudocount: float | None = None
     rng: int = 0
+
+    @classmethod
+    def checked(cls, **options: Any) -> Self:
+        """Refuse a name that is no option."""
+        known = [field.name for field in fields(cls)]
+        for name in (name for name in options if name not in known):
+            alike = get_close_matches(name, known, 1)
+            hint = f"Did you mean `{alike[0]}=`?" if alike else f"The options are {listing(known, len(known))}."
+            msg = f"There is no option `{name}=`. {hint}"
+            raise InputError(msg)
+        return cls(**options)
 
     @property
     def matching(self) -> dict[str, Any]:

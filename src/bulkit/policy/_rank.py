@@ -24,7 +24,7 @@ def rank(adata: AnnData, group: str | None = None, **options: Any) -> Analysis:
     adata, group, **options
         As for :func:`bulkit.explore`, without the options of the PCA, the tree and the gene sets.
     """
-    chosen = RankOptions(group=group, **options)
+    chosen = RankOptions.checked(group=group, **options)
     with analysing(adata, "rank", chosen) as analysis:
         comparison = Comparison(analysis, chosen)
         _values.drop_incomplete(analysis, chosen)
