@@ -354,11 +354,11 @@ class TestLazy:
             reads.append(block_id[0])
             return chunk
 
-        lazy = AnnData(da.from_array(adata.X, (12, -1)).map_blocks(read, meta=adata.X[:0]), adata.obs)
+        lazy = AnnData(da.from_array(adata.X, (16, -1)).map_blocks(read, meta=adata.X[:0]), adata.obs)
         bk.pp.set_scale(lazy, "log2")
         reads.clear()
         bk.tl.rank_genes(lazy, "condition", **options)
-        assert reads.count(1) == passes
+        assert reads.count(1) == passes  # The first 16 samples are also read to judge the scale.
 
     @pytest.mark.parametrize("options", [{"method": "svm_rfe"}, {"method": "welch", "permutations": 10}])
     def test_what_cannot_stream_says_so(self, options):

@@ -271,7 +271,7 @@ def test_size_factors_are_no_gene(name, place, tmp_path):
     joined.to_csv(path := tmp_path / "counts.csv")
     adata = bk.read(path)
     assert adata.var_names.tolist() == genes.index.tolist()
-    assert (adata.X == genes.T.to_numpy()).all()
+    assert (genes.T.to_numpy() == adata.X).all()
     joined.T.rename_axis("sample").to_csv(path)
     adata = bk.read(path)
     assert adata.var_names.tolist() == genes.index.tolist()
