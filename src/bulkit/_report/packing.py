@@ -1,4 +1,4 @@
-"""Many numbers in few bytes. ``assets/data.js`` unpacks them."""
+"""Many numbers in few bytes. ``assets/loading.js`` unpacks them."""
 
 import base64
 import gzip

@@ -22,10 +22,6 @@ const shownSpecs = new Map();
 
 const literal = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;").replaceAll("$", "&#36;");
 
-async function loadPlotly() {
-  document.head.append(element("script", { text: await embedded("plotly").text() }));
-}
-
 // Names point towards the middle of the chart. Each is a line lower than the last, so that none covers another.
 function nameTags(named, data) {
   if (!named.length || named.length > MOST_NAMED_POINTS) return [];

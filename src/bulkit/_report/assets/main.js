@@ -8,7 +8,6 @@ const dataLoaded = loadData().then(() => {
   activateGeneSearch();
   return new Map([...document.querySelectorAll(".chart")].map((chart) => [chart, activateChart(chart)]));
 });
-const plotlyLoaded = dataLoaded.then(loadPlotly);
 
 function drawWhenNear(specs) {
   const near = new Set();
@@ -16,13 +15,14 @@ function drawWhenNear(specs) {
     const spec = specs.get(chart)();
     if (spec && chart.clientWidth && chart.clientWidth !== chart.layout?.width) plot(chart, spec);
   };
+  const drawNear = () => near.forEach((chart) => setTimeout(draw, 0, chart)); // The reader gets a turn between charts.
   const approach = new IntersectionObserver((entries) => {
     for (const { target, isIntersecting } of entries) near[isIntersecting ? "add" : "delete"](target);
-    near.forEach(draw);
+    drawNear();
     document.documentElement.classList.add("drawn");
   }, { rootMargin: "300px" });
   for (const chart of specs.keys()) approach.observe(chart);
-  for (const event of ["resize", "afterprint"]) addEventListener(event, () => requestAnimationFrame(() => near.forEach(draw)));
+  for (const event of ["resize", "afterprint"]) addEventListener(event, drawNear);
 }
 
 function shrinkToPaper(table) {
