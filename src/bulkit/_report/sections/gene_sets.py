@@ -2,15 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
 import pandas as pd
 
-from bulkit import get, tl
+from bulkit import get
 from bulkit._core import contrast_tables
 from bulkit._core.gene_sets import without_shared_prefix
-from bulkit._core.set_table import unpacked_sets
+from bulkit._core.set_table import SetTable, row_members, unpacked_sets
 from bulkit._core.slots import Slot
 from bulkit._core.symbols import symbols_of
 from bulkit._core.types import Floats, Integers
@@ -23,7 +22,7 @@ from bulkit._report.parts import Chart, Finding, PageTable
 from bulkit._report.study import ReportedStudy
 from bulkit._report.tables import ADJUSTED_P, Columns, table
 from bulkit._report.wording import SIGNIFICANT, adjusted_p, agreeing, first_of
-from bulkit.get.gene_matching import describe_match
+from bulkit.get.gene_matching import MatchedSets, describe_match
 
 _MOST_OPEN = 4
 _MOST_BARS = 12
@@ -70,10 +69,10 @@ def gene_sets(study: ReportedStudy) -> Iterator[Finding]:
 
 
 def _stored_tests(study: ReportedStudy) -> Iterator[_SetTest]:
-    kinds: list[tuple[str, Callable[..., None], Callable[..., pd.DataFrame], str]] = [
-        ("GSEA", tl.gsea, get.gsea, "gsea"),
-        ("camera", tl.camera, get.camera, "camera"),
-        ("", tl.enrich, get.enrichment, "enrichment"),
+    kinds: list[tuple[str, str, Callable[..., pd.DataFrame], str]] = [
+        ("GSEA", "gsea", get.gsea, "gsea"),
+        ("camera", "camera", get.camera, "camera"),
+        ("", "enrich", get.enrichment, "enrichment"),
     ]
     for method, step, getter, default in kinds:
         for key in study.keys(step, default, latest_first=False):
@@ -175,19 +174,18 @@ def _set_table(study: ReportedStudy, test: _SetTest, budget: int) -> PageTable:
     if (column := given.get("gene_symbols")) is None or column in study.adata.var:
         symbols = symbols_of(study.adata, column if test.record else study.symbol_column)
         for heading, names in lists.items():
-            members = _positions(symbols, names, ignores_case=bool(given.get("ignores_case")))
+            members = _positions(symbols, names, study.adata.n_vars, ignores_case=bool(given.get("ignores_case")))
             cells[heading] = list(_strongest_first(study, test, members)), "genes"
     return table(test.name, first_of(len(sets), len(test.sets), "gene sets"), cells, shown=5)
 
 
-def _positions(symbols: pd.Series, lists: list[list[str]], *, ignores_case: bool) -> Iterator[Integers]:
+def _positions(symbols: pd.Series, lists: list[list[str]], n_genes: int, *, ignores_case: bool) -> list[Integers]:
     """Find each list's symbols among the genes that the study still has."""
-    spelt = str.upper if ignores_case else str
-    genes: dict[str, list[int]] = {}
-    for position, symbol in zip(symbols.index.tolist(), symbols.tolist(), strict=True):
-        genes.setdefault(spelt(symbol), []).append(position)
-    for names in lists:
-        yield np.fromiter(dict.fromkeys(chain.from_iterable(genes.get(spelt(name), ()) for name in names)), np.intp)
+    sets = SetTable.of({str(row): names for row, names in enumerate(lists)})
+    spellings = pd.Series(sets.genes, dtype=object)
+    if ignores_case:
+        spellings, symbols = spellings.str.upper(), symbols.str.upper()
+    return row_members(MatchedSets(sets, spellings, None, symbols, ignores_case).membership(symbols, n_genes))
 
 
 def _strongest_first(study: ReportedStudy, test: _SetTest, lists: Iterable[Integers]) -> Iterator[Integers]:
