@@ -14,6 +14,8 @@ from harness import real_data
 from qc_quality import PACKAGED, STUDIES, load
 
 import bulkit as bk
+from bulkit._report.sections.labels import labels as label_findings
+from bulkit._report.study import ReportedStudy
 
 # Beside those of qc_quality: the table, its sample sheet and the column of groups.
 MORE = {
@@ -22,6 +24,7 @@ MORE = {
     "GDS507": ("formats/geo_gds/GDS507.soft.gz", None, "disease state"),
     "Pickrell, by sex": ("formats/r_objects/pickrell.rda", None, "gender"),
 }
+COUNTS = ["samples swapped", "labels swapped", "all-clear", "others blamed", "blamed without a swap"]
 
 
 def studies() -> Iterator[tuple[str, AnnData, str]]:
@@ -35,15 +38,16 @@ def studies() -> Iterator[tuple[str, AnnData, str]]:
         yield path.stem, AnnData(values, pd.DataFrame({"class": classes}, map(str, range(len(values))))), "class"
 
 
-def blamed(values: np.ndarray, sheet: pd.DataFrame, group: str) -> set[int]:
-    bk.tl.sample_qc(adata := AnnData(values, sheet), group)
-    return set(np.flatnonzero(bk.get.sample_qc(adata)["mislabelled"]))
+def verdict(values: np.ndarray, sheet: pd.DataFrame, group: str) -> tuple[set[int], bool]:
+    """Give the samples blamed, and whether the report gives the labels an all-clear."""
+    (finding,) = label_findings(study := ReportedStudy(AnnData(values, sheet), group))
+    return set(np.flatnonzero(study.qc["mislabelled"])), finding.level == "good"
 
 
 def score(adata: AnnData, group: str, seeds: range) -> list[int]:
-    """Count the swaps named, of whole samples and of one column; the others blamed; and those blamed without a swap."""
+    """Give the `COUNTS`. Each pair is swapped twice: as whole samples, and in the column of groups alone."""
     values, labels = np.asarray(adata.X, float), adata.obs[group].to_numpy(object)
-    clean, named, others = blamed(values, adata.obs, group), [0, 0], 0
+    clean, named, cleared, others = verdict(values, adata.obs, group)[0], [0, 0], 0, 0
     for seed in seeds:
         random, order = np.random.default_rng(seed), np.arange(adata.n_obs)
         first = random.integers(adata.n_obs)
@@ -51,10 +55,11 @@ def score(adata: AnnData, group: str, seeds: range) -> list[int]:
         order[pair] = pair[::-1]
         sheets = adata.obs.iloc[order].set_axis(adata.obs_names), adata.obs.assign(**{group: labels[order]})
         for kind, sheet in enumerate(sheets):
-            found = blamed(values, sheet, group)
+            found, all_clear = verdict(values, sheet, group)
+            cleared += all_clear
             named[kind] += found >= set(pair)
             others += len(found - clean - set(pair))
-    return [*named, others, len(clean)]
+    return [*named, cleared, others, len(clean)]
 
 
 def main() -> None:
@@ -65,7 +70,7 @@ def main() -> None:
     logging.getLogger("bulkit").setLevel("WARNING")
     seeds = range(options.seed, options.seed + options.trials)
     rows = {name: score(adata, group, seeds) for name, adata, group in studies()}
-    table = pd.DataFrame(rows, ["samples swapped", "labels swapped", "others blamed", "blamed without a swap"]).T
+    table = pd.DataFrame(rows, COUNTS).T
     print(pd.concat([table, table.sum().to_frame("all").T]).to_string())
 
 

@@ -1,10 +1,12 @@
 """How often the report names a fault planted in real data, and how often it flags a clean simulation.
 
 BULKIT_TEST_DATA=... python benchmarks/qc_quality.py [--trials 20] [--seed 7000]
+python benchmarks/qc_quality.py --growth
 """
 
 import argparse
 import logging
+import time
 from collections.abc import Callable
 
 import numpy as np
@@ -116,13 +118,26 @@ def false_flags_in_batches(n_samples: int, seeds: range) -> int:
     return count
 
 
+def print_growth() -> None:
+    """Time the check on four times the samples, which make 16 times the pairs."""
+    study = bk.datasets.simulate(5000, 20_000, rng=0)
+    for step in (16, 4, 1):
+        adata, start = study[::step].copy(), time.process_time()
+        bk.tl.sample_qc(adata, "condition")
+        print(f"{adata.n_obs:,} samples: {time.process_time() - start:.1f} CPU s", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=20)
     parser.add_argument("--seed", type=int, default=7000)
+    parser.add_argument("--growth", action="store_true", help="only time sample_qc, on up to 5,000 samples")
     options = parser.parse_args()
     seeds = range(options.seed, options.seed + options.trials)
     logging.getLogger("bulkit").setLevel("WARNING")
+    if options.growth:
+        print_growth()
+        return
 
     plants = [decay, noise, batch, unrecorded_batch]
     print(f"| Named, of {len(seeds)} |", *(f"{plant.__name__.replace('_', ' ')} |" for plant in plants))

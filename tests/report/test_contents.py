@@ -85,6 +85,16 @@ def test_deseq2_gives_dispersions_and_the_reasons_for_missing_p_values(written):
     assert finding.charts[-1].name == "dispersions condition: treated against control"
 
 
+def test_the_histogram_leaves_out_the_genes_with_too_few_reads_to_adjust(written):
+    adata = counts(8, 3000)
+    adata.X[:, 1500:] = np.random.default_rng(0).poisson(0.4, (8, 1500))
+    bk.tl.differential_expression(adata, "~ condition", method="deseq2")
+    table = bk.get.differential_expression(adata)
+    (chart,) = (chart for found in written(adata).findings for chart in found.charts if "p-values" in chart.name)
+    assert sum(chart.spec["data"][0]["y"]) == table["padj"].count() < table["pvalue"].count()
+    assert chart.caption.endswith("are left out.")
+
+
 def test_sets_and_biclusters_list_all_members_strongest_first(study, written):
     page, scores = written(study), bk.get.differential_expression(study, "drug").set_index("symbol")["score"]
     for test in ("gsea", "camera"):

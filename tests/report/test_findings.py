@@ -280,6 +280,17 @@ def test_a_batch_that_equals_the_groups_gets_no_all_clear(name, level, sentence)
     assert (found.level, found.sentence) == (level, sentence)
 
 
+def test_a_batch_that_equals_the_groups_heads_the_finding_beside_a_lesser_effect():
+    adata = simulated(batch_sd=0.6)
+    adata.obs = adata.obs[["condition"]].assign(donor=adata.obs["batch"], run=list("a" * 6 + "b" * 6))
+    found = by_topic(explore(adata))
+    assert found["Batches"].sentence == (
+        "A batch effect cannot be ruled out: “run” cannot be told apart from “condition”. "
+        "The samples also differ by “donor”."
+    )
+    assert "no harm" not in " ".join(found["Design"].details)
+
+
 def test_a_sheet_without_batches_is_said_to_have_none():
     adata = simulated()
     adata.obs = adata.obs[["condition"]]
@@ -341,3 +352,32 @@ def test_the_methods_tell_how_genes_reached_the_vote(page, tmp_path):
     assert "the 40 genes that ranked highest for “control”" in methods
     assert f"the 1 bicluster (1 from {METHOD_NAMES[voter]}) that" in methods
     assert methods.count(f"“{sets.name}”") == 2
+
+
+def test_a_column_with_too_many_labels_to_test_is_not_denied():
+    adata = simulated()
+    adata.obs = adata.obs[["condition"]].assign(donor=[*"abcdef", *"abcdeg"], tube=adata.obs_names)
+    finding = by_topic(explore(adata))["Batches"]
+    assert finding.sentence == "No column of the sheet can be tested for a batch effect."
+    assert finding.details == ["“donor” has too many different labels for so few samples."]
+
+
+def test_the_default_vote_and_the_genes_behind_a_test_of_sets_are_described(page):
+    adata = explore(bk.datasets.simulate(20, 300, changed=0.3))
+    bk.tl.bicluster(adata, genes="all")
+    members = bk.get.bicluster_genes(adata, 0)
+    bk.tl.vote_genes(adata, members[:10], genes="all")
+    bk.tl.enrich(adata, {"mine": members[:10]})
+    bk.tl.enrich(adata, {"mine": members[:10]}, members[:-1], key_added="by_hand")
+    text, votes = html.unescape(page(adata)), adata.var["votes"]
+    voted = votes[votes >= votes.max() / 2]
+    assert f"was run with 5 random seeds, by {METHOD_NAMES['auto']}" in text
+    assert "Cheng" not in text
+    assert f"among the {len(voted)} genes with {voted.min()} votes or more." in text
+    assert f"among the {len(members) - 1} genes (by hand)." in text
+    best = bk.get.biclusters(adata).iloc[0]
+    assert f"of its {best['n_samples']} samples have “{best['label']}”, against 10 of all 20" in text
+
+    bk.tl.bicluster(adata := explore(counts(20, 200)), method="cheng_church", n=2)
+    bk.tl.enrich(adata, {"mine": (members := bk.get.bicluster_genes(adata, 1))[:10]}, members)
+    assert f"among the {len(members)} genes of bicluster 1." in page(adata)

@@ -170,6 +170,15 @@ def test_a_gene_is_found_by_symbol_or_id_with_its_values_and_results(browser, fu
         expect(table).to_contain_text("No row matches. Not tested: it has too few counts.")
 
 
+def test_an_ensembl_id_is_found_with_any_version_or_none(browser, tmp_path):
+    adata = counts(8, 200)
+    adata.var_names = [f"ENSG{number:011}{'.3' * (number % 2)}" for number in range(200)]
+    with opened(browser, adata, tmp_path) as page:
+        for gene, version in ((10, ".12"), (11, ".12"), (13, "")):
+            page.locator("#gene input").fill(f"ENSG{gene:011}{version}")
+            expect(page.locator("#gene h2")).to_have_text(adata.var_names[gene])
+
+
 def test_a_gene_that_a_filter_removed_gets_the_reason(browser, tmp_path):
     adata = counts()
     before = adata.var_names
@@ -205,6 +214,8 @@ def test_charts_are_saved_under_telling_names_and_their_labels_are_apart(browser
         labels = [label.bounding_box() for label in volcano.locator(".annotation-text").all()]
         assert len(labels) == 4
         assert all(abs(one["y"] - other["y"]) >= one["height"] for one, other in combinations(labels, 2))
+        highest_grey = volcano.locator(".scatterlayer .trace").first.bounding_box()["y"]
+        assert all(volcano.bounding_box()["y"] <= label["y"] < highest_grey for label in labels)
         drawn(pca := page.locator("#finding-1")).get_by_label("Colour by").select_option("batch")
         expect(pca.locator(".legendtext")).to_have_text(["A", "B"])
         assert downloaded(page, pca.get_by_role("button", name="SVG"))[0] == "My-study-PCA-PC1-PC2-by-batch.svg"
@@ -266,3 +277,58 @@ def test_a_phone_scrolls_over_charts_and_shows_what_matters(browser, full, tmp_p
         assert len(boxes) == 7
         assert max(box["x"] + box["width"] for box in boxes) <= 375
         assert page.evaluate("document.documentElement.scrollWidth") == 375
+
+
+@pytest.mark.parametrize("phone", [False, True])
+def test_long_names_of_samples_all_show_and_leave_room_for_the_points(browser, tmp_path, phone):
+    adata = counts()
+    adata.obs_names = [f"MCL1-D{letter}_BC2CTUACXX_ACTTGA_L002_R1" for letter in "ABCDEFGHIJKL"]
+    with opened(browser, explore(adata), tmp_path, phone=phone) as page:
+        for heading in ("outlier", "library", "branches"):
+            chart = drawn(card_of(page, heading).locator(".chart"))
+            expect(names := chart.locator(".xtick text:visible")).to_have_count(12)
+            assert min(name.bounding_box()["x"] for name in names.all()) >= chart.bounding_box()["x"]
+            assert chart.locator(".nsewdrag").bounding_box()["height"] > 170
+
+
+def test_a_tap_names_a_sample_and_long_names_of_sets_break_between_words(browser, full, tmp_path):
+    adata, name = full.copy(), "HALLMARK_INTERFERON_GAMMA_RESPONSE"
+    bk.tl.enrich(adata, {name: bk.get.differential_expression(adata, "drug")["symbol"][:30]}, "drug")
+    lines = """cell => {
+      const [range, found] = [new Range(), new Map()];
+      for (const node of cell.childNodes) for (let at = 0; at < node.length; at++) {
+        range.setStart(node, at);
+        range.setEnd(node, at + 1);
+        const { top } = range.getBoundingClientRect();
+        found.set(top, (found.get(top) ?? "") + node.data[at]);
+      }
+      return [...found.values()];
+    }"""
+    with opened(browser, adata, tmp_path, phone=True) as page:
+        pca = drawn(page.locator("#finding-1 .chart"))
+        pca.locator(".scatterlayer .point").first.tap(force=True)
+        expect(pca.locator(".hovertext")).to_contain_text("sample")
+        card = card_of(page, "over-represented")
+        in_table = card.locator("td").first.evaluate(lines)
+        in_chart = drawn(card.locator(".chart")).locator(".ytick tspan").all_text_contents()
+        for parts in (in_table, in_chart):
+            assert len(parts) > 1
+            assert name.endswith("".join(parts))
+            assert all(part.endswith("_") for part in parts[:-1])
+
+
+def test_probes_of_one_gene_are_told_apart_in_the_search_and_count_once_in_a_set(browser, tmp_path):
+    adata = counts(12, 600)
+    adata.var["symbol"] = [f"Sym{number // 2}x" for number in range(600)]
+    bk.tl.enrich(adata, {"mine": [f"Sym{n}x" for n in range(20)]}, adata.var_names[:20:2], background="all")
+    with opened(browser, adata, tmp_path) as page:
+        table = card_of(page, "over-represented").locator(".table")
+        expect(table.locator("button.all")).to_have_text(["all 10", "all 20"])
+        rows = pd.read_csv(io.BytesIO(downloaded(page, table.get_by_role("button", name="Download CSV"))[1]))
+        assert len(rows["Genes in the overlap"][0].split(";")) == rows["Overlap"][0] == 10
+        page.locator("#gene input").fill("Sym12")
+        offers = page.locator("#gene .matches button")
+        assert offers.all_text_contents()[:2] == [f"Sym12x ({gene})" for gene in adata.var_names[24:26]]
+        for probe in (0, 1):
+            offers.nth(probe).click()
+            expect(page.locator("#gene summary")).to_have_text("In 1 of the gene sets and biclusters")

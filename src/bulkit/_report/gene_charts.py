@@ -13,7 +13,7 @@ from bulkit._report.study import ReportedStudy
 
 HEATMAP_GENES = 30
 _FINEST_GRID = 400
-_HEIGHT = 380
+_HEIGHT, _LINE = 380, 16
 _SIDES = {0: ("not significant", charts.FAINT), -1: ("lower", charts.DOWN), 1: ("higher", charts.UP)}
 
 
@@ -49,6 +49,8 @@ def volcano(study: ReportedStudy, comparison: Comparison, budget: int) -> Chart:
         "legend": {"orientation": "h", "y": 1, "yanchor": "bottom", "x": 0},
     }
     labels = charts.point_labels(x[named], y[named], study.genes[comparison.genes[named]])
+    for lines, label in enumerate(sorted(labels, key=lambda label: label["y"])):
+        label["ay"] = -_LINE * (lines + 0.5)  # Only above the leading genes is there room.
     covered = " Points that others would cover are not drawn." * bool(len(drawn) < np.isfinite(x + y).sum())
     caption = f"Each point is a gene; higher up is surer. Click one to see its values.{covered}"
     return Chart(f"volcano {comparison.name}", caption, {"data": traces, "layout": layout, "named": labels}, _HEIGHT)
@@ -66,12 +68,15 @@ def dispersions(study: ReportedStudy, comparison: Comparison, budget: int) -> Ch
 
 
 def pvalue_histogram(comparison: Comparison) -> Chart:
-    """Count the p-values."""
-    counts, edges = np.histogram(comparison.table["pvalue"].dropna(), bins=20, range=(0, 1))
+    """Count the p-values that were adjusted. Those of genes with a few reads heap up in places, and mean nothing."""
+    pvalues = comparison.table["pvalue"].dropna()
+    adjusted = comparison.table["pvalue"][comparison.table["padj"].notna()]
+    counts, edges = np.histogram(adjusted, bins=20, range=(0, 1))
     bars = {"type": "bar", "x": charts.numbers(edges[:-1] + 0.025), "y": counts.tolist(), "hoverinfo": "y"}
     layout = {"xaxis": charts.titled("p"), "yaxis": charts.titled("Genes"), "bargap": 0.06}
     layout["shapes"] = [charts.guide("y", float(counts.mean()))]
     caption = "Unadjusted p-values. Chance alone gives the dashed line; real differences add a peak on the left."
+    caption += " Genes without an adjusted p are left out." * (len(adjusted) < len(pvalues))
     spec = {"data": [bars | {"marker": {"color": charts.DOWN}}], "layout": layout}
     return Chart(f"p-values {comparison.name}", caption, spec, _HEIGHT)
 

@@ -235,8 +235,9 @@ def _template() -> jinja2.Template:
 
 
 def _prose(text: str) -> Markup:
-    """Escape a sentence, and set the options and calls in it as code."""
-    return Markup(re.sub(r"`((?:--|bk\.|bulkit |\w+ ?=)[^`]*)`", r"<code>\1</code>", str(escape(text))))
+    """Escape a sentence, set the options and calls in it as code, and let long names break between their words."""
+    escaped = re.sub(r"\w{25,}", lambda name: name[0].replace("_", "_<wbr>"), str(escape(text)))
+    return Markup(re.sub(r"`((?:--|bk\.|bulkit |\w+ ?=)[^`]*)`", r"<code>\1</code>", escaped))
 
 
 def _packed_plotly() -> Markup:

@@ -5,9 +5,10 @@ from typing import Any, Literal, NamedTuple
 
 Level = Literal["good", "info", "warn"]
 
-Style = int | Literal["p", "g", "text", "gene", "id", "genes", "samples"]
+Style = int | Literal["p", "g", "text", "gene", "id", "genes", "symbols", "samples"]
 """How a column is written: with so many decimals, as a p-value, with four digits, or as text; the position of a gene
-by its name or its id; or a list of the positions of genes or samples."""
+by its name or its id; or a list of the positions of genes, of genes of which each symbol shows once, or of samples."""
+LISTS = {"genes", "symbols", "samples"}
 
 
 @dataclass

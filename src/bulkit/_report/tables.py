@@ -9,7 +9,7 @@ import pandas as pd
 from bulkit._core.wording import joined
 from bulkit._display.values import FOLD_CHANGE
 from bulkit._report.packing import NumberPack
-from bulkit._report.parts import PageTable, Style, TableColumn
+from bulkit._report.parts import LISTS, PageTable, Style, TableColumn
 from bulkit._report.wording import p_text
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def table(name: str, caption: str, columns: Mapping[str, tuple[Any, Style]], *, 
     """Make a table from each heading's values and their style. Empty columns are left out."""
     kept = []
     for heading, (values, style) in columns.items():
-        if style in {"genes", "samples"}:
+        if style in LISTS:
             empty = False
         elif style == "text":
             values = pd.Series(values).astype(object)
@@ -55,8 +55,10 @@ def first_rows(table: PageTable, study: "ReportedStudy") -> list[list[str]]:
 def _cell(value: Any, style: Style, study: "ReportedStudy") -> str:
     if style == "text":
         return str(value)
-    if style in {"genes", "samples"}:
-        return joined(study.genes[value] if style == "genes" else (study.samples[row] for row in value), _LISTED)
+    if style == "samples":
+        return joined((study.samples[row] for row in value), _LISTED)
+    if style in LISTS:
+        return joined(study.genes[value].unique() if style == "symbols" else study.genes[value], _LISTED)
     if style in {"gene", "id"}:
         return str((study.genes if style == "gene" else study.adata.var_names)[int(value)])
     if np.isnan(value):
@@ -83,7 +85,7 @@ def _column_data(column: TableColumn, pack: NumberPack) -> dict[str, Any]:
     data: dict[str, Any] = {"heading": heading, "style": style, "numeric": column.numeric}
     if style == "text":
         return data | {"values": values}
-    if style in {"genes", "samples"}:
+    if style in LISTS:
         starts = np.cumsum([0, *map(len, values)])
         return data | {"values": pack.add(np.concatenate([[], *values])), "starts": pack.add(starts)}
     return data | {"values": pack.add(values, _BITS if column.numeric and style != 0 else None)}

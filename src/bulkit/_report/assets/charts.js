@@ -1,7 +1,7 @@
 "use strict";
 // Charts. Labels that come with a specification or a colouring were escaped when the report was written.
 const AXIS = {
-  automargin: true, showline: true, zeroline: false, ticks: "outside", ticklen: 3, autotickangles: [0, -45, -90],
+  automargin: true, showline: true, zeroline: false, ticks: "outside", ticklen: 3, autotickangles: [0, -45, -90], ticklabeloverflow: "allow",
   gridcolor: "#eef1f4", linecolor: "#aab4be", tickcolor: "#aab4be", title: { standoff: 8, font: { size: 12 } },
 };
 const THEME = {
@@ -17,7 +17,8 @@ const SETTINGS = { displayModeBar: false, showTips: false };
 const MOST_NAMED_POINTS = 8;
 const NARROW = 480;
 const LONGEST_NARROW_TICK = 22;
-const LINE = 19;
+const LONGEST_SLANTED_TICK = 10;
+const [LETTER, LINE] = [7, 19];
 const shownSpecs = new Map();
 
 const literal = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;").replaceAll("$", "&#36;");
@@ -28,23 +29,33 @@ function nameTags(named, data) {
   const across = data.flatMap((trace) => trace.x).filter(Number.isFinite).sort((a, b) => a - b);
   const middle = (across[0] + across.at(-1)) / 2;
   return [...named].sort((a, b) => b.y - a.y).map((point, rank) => ({
-    ...point, ax: point.x <= middle ? 18 : -18, ay: 16 * (rank - named.length / 4), xanchor: point.x <= middle ? "left" : "right",
-    arrowwidth: 1, arrowhead: 0, arrowcolor: "#7b8794", standoff: 5, bgcolor: "rgba(255,255,255,0.75)", borderpad: 0,
+    ax: point.x <= middle ? 18 : -18, ay: 16 * (rank - named.length / 4), xanchor: point.x <= middle ? "left" : "right",
+    arrowwidth: 1, arrowhead: 0, arrowcolor: "#7b8794", standoff: 5, bgcolor: "rgba(255,255,255,0.75)", borderpad: 0, ...point,
   }));
+}
+
+// Slanted, the first long names would leave the chart. Upright, they get room of their own below it.
+function fitLongNames(layout) {
+  const names = layout.xaxis?.ticktext ?? [];
+  const longest = Math.max(...names.map((name) => name.length));
+  if (longest <= LONGEST_SLANTED_TICK) return;
+  layout.xaxis.autotickangles = [0, -90];
+  if (LETTER * longest * names.length > layout.width) layout.height += LETTER * (longest - LONGEST_SLANTED_TICK);
 }
 
 // On a phone a legend goes below its chart, which grows by as much, and long names beside bars are wrapped.
 function fitNarrow(layout, data) {
   const entries = layout.showlegend === false ? [] : data.filter((trace) => trace.showlegend);
   if (entries.length && layout.legend?.orientation !== "h") {
-    const columns = Math.max(1, Math.floor(layout.width / (50 + 7 * Math.max(...entries.map((trace) => trace.name.length)))));
+    const columns = Math.max(1, Math.floor(layout.width / (50 + LETTER * Math.max(...entries.map((trace) => trace.name.length)))));
     const room = LINE * (Math.ceil(entries.length / columns) + 2);
     layout.legend = { ...layout.legend, orientation: "h", x: 0, xref: "container", y: 0, yref: "container", yanchor: "bottom", maxheight: room };
     layout.legend.title = { ...layout.legend.title, side: "top" };
     layout.height += room;
   }
   if (data[0]?.orientation === "h") {
-    const lines = new RegExp(`(?:&[^;]+;|.){1,${LONGEST_NARROW_TICK}}`, "gu");
+    const line = `(?:&[^;]+;|[^&]){1,${LONGEST_NARROW_TICK}}`;
+    const lines = new RegExp(`${line}(?:$|(?<=[_ ]))|${line}`, "gu"); // between words, if there are any
     layout.yaxis = { ...layout.yaxis, ticktext: layout.yaxis.ticktext.map((text) => text.match(lines)?.join("<br>")) };
     layout.height += 10 * data[0].y.length;
   }
@@ -58,6 +69,7 @@ function plot(chart, spec, width = chart.clientWidth) {
     trace.hoverinfo = "text";
   }
   const layout = { template: THEME, annotations: nameTags(named, data), ...structuredClone(spec.layout), width, height: Number(chart.dataset.height) };
+  fitLongNames(layout);
   if (width < NARROW) fitNarrow(layout, data);
   chart.style.height = `${layout.height}px`;
   Plotly.react(chart, data, layout, SETTINGS);
@@ -106,7 +118,7 @@ function saveButtons(chart) {
 // Adds a chart's controls, and gives a function for its specification.
 function activateChart(chart) {
   chart.style.height = `${chart.dataset.height}px`;
-  chart.parentElement.querySelector("figcaption").append(saveButtons(chart));
+  chart.parentElement.querySelector("figcaption").append(" ", saveButtons(chart));
   const spec = DATA.charts[chart.dataset.chart];
   if (!spec?.pca) return () => spec ?? shownSpecs.get(chart);
   const controls = element("div", { className: "controls" });

@@ -5,8 +5,9 @@ const geneCard = document.getElementById("gene");
 const genePart = (name) => geneCard.querySelector(`.${name}`);
 let redrawGene = () => {};
 
-// An id also counts without its version, and a probe by each of its symbols.
+// An id also counts without its version (Ensembl's with any), and a probe by each of its symbols.
 function nameMatch(id, label, query) {
+  query = query.replace(/^(ens\w+)\.\d+$/, "$1");
   const both = `${id}///${label}`.toLowerCase();
   if (!both.includes(query)) return NO_MATCH;
   const names = [label.toLowerCase(), id.toLowerCase().replace(/\.\d+$/, ""), ...both.split("///")];
@@ -60,7 +61,7 @@ function resultsTable(gene) {
 
 function memberships(gene) {
   const names = new Set(DATA.tables.flatMap(({ columns, length }) => {
-    const [first, lists] = [columns[0], columns.findLast((column) => column.style === "genes")];
+    const [first, lists] = [columns[0], columns.findLast((column) => ["genes", "symbols"].includes(column.style))];
     const rows = lists ? [...Array(length).keys()].filter((row) => membersOf(lists, row).includes(gene)) : [];
     return rows.map((row) => (first.numeric ? `${first.heading} ${first.values[row]}` : first.values[row]));
   }));
@@ -119,7 +120,8 @@ function searchGenes(text) {
   const query = text.trim().toLowerCase();
   const { exact, partial } = query ? findGenes(query) : { exact: [], partial: [] };
   const found = [...exact, ...partial];
-  const name = (gene) => DATA.genes.labels[gene] + (exact.length > 1 && exact.includes(gene) ? ` (${DATA.genes.ids[gene]})` : "");
+  const { ids, labels } = DATA.genes;
+  const name = (gene) => labels[gene] + (found.some((other) => other !== gene && labels[other] === labels[gene]) ? ` (${ids[gene]})` : "");
   const offers = found.length > 1 || !exact.length ? found.slice(0, MOST_SUGGESTED).map((gene) => button(name(gene), () => showGene(gene))) : [];
   if (found.length > MOST_SUGGESTED) offers.push(`and ${(found.length - MOST_SUGGESTED).toLocaleString("en")} more`);
   if (query && !exact.length) offers.push(element("p", {}, whyNoGene(query)));

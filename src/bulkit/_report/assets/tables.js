@@ -4,22 +4,30 @@ const LISTED_MEMBERS = 4;
 const MORE_ROWS = 50;
 const [EXACT, PARTIAL, NO_MATCH] = [0, 1, 2];
 
-const namesOf = ({ style }) => ({ gene: DATA.genes.labels, genes: DATA.genes.labels, id: DATA.genes.ids, samples: DATA.samples })[style];
+const namesOf = ({ style }) => ({ id: DATA.genes.ids, samples: DATA.samples })[style] ?? DATA.genes.labels;
 const membersOf = (column, row) => [...column.values.subarray(column.starts[row], column.starts[row + 1])];
 const geneButton = (gene) => button(DATA.genes.labels[gene], () => openGene(gene), "link");
+const breakable = (text) => text.split(/(?<=_)/).flatMap((part, index) => (index ? [element("wbr"), part] : [part]));
+
+// A set holds symbols, so only the first probe of each is listed.
+function listedMembers(column, row) {
+  const seen = new Set();
+  const isNew = (gene) => !seen.has(DATA.genes.labels[gene]) && seen.add(DATA.genes.labels[gene]);
+  return column.style === "symbols" ? membersOf(column, row).filter(isNew) : membersOf(column, row);
+}
 
 function plainValue(column, row) {
-  if (column.starts) return membersOf(column, row).map((member) => namesOf(column)[member]).join(";");
+  if (column.starts) return listedMembers(column, row).map((member) => namesOf(column)[member]).join(";");
   const value = column.values[row];
   if (column.numeric) return column.style === 0 ? value : Number(value.toPrecision(5));
   return column.style === "text" ? value : namesOf(column)[value];
 }
 
 function memberList(column, row, first) {
-  const members = membersOf(column, row);
+  const members = listedMembers(column, row);
   const list = element("div", { className: "members" });
   function show(count) {
-    const named = (member) => (column.style === "genes" ? geneButton(member) : DATA.samples[member]);
+    const named = (member) => (column.style === "samples" ? DATA.samples[member] : geneButton(member));
     const shown = members.slice(0, count);
     shown.push(...members.slice(count).filter(first).slice(0, LISTED_MEMBERS)); // what the reader searched for
     list.replaceChildren(...shown.flatMap((member, index) => [index ? ", " : "", named(member)]));
@@ -33,7 +41,7 @@ function tableCell(column, row, query = "") {
   const value = column.values[row];
   if (column.numeric) return element("td", { className: "number" }, formatted(value, column.style));
   if (column.starts) return element("td", {}, memberList(column, row, (member) => namesOf(column)[member].toLowerCase() === query));
-  return element("td", {}, column.style === "gene" ? geneButton(value) : plainValue(column, row));
+  return element("td", {}, ...(column.style === "gene" ? [geneButton(value)] : breakable(plainValue(column, row))));
 }
 
 // Gives a function that tells how well a row matches. Members count only by their whole name.
@@ -52,7 +60,7 @@ function searched(table, rows, query) {
 }
 
 function sorted(rows, column, sign) {
-  const keyOf = (row) => (column.starts ? membersOf(column, row).length : column.numeric ? column.values[row] : plainValue(column, row));
+  const keyOf = (row) => (column.starts ? listedMembers(column, row).length : column.numeric ? column.values[row] : plainValue(column, row));
   const compare = column.numeric || column.starts ? (a, b) => a - b : new Intl.Collator("en", { numeric: true }).compare;
   const isEmpty = (key) => key === "" || Number.isNaN(key); // These go last in either direction.
   const keyed = rows.map((row) => [keyOf(row), row]);

@@ -13,8 +13,8 @@ from bulkit._report.sections.hidden_structure import unexplained_split
 from bulkit._report.sections.structure import SUGGESTIVE_R2, pca_chart
 from bulkit._report.study import ReportedStudy
 from bulkit._report.tables import Columns, table
-from bulkit._report.wording import SIGNIFICANT, adjusted_p, percent
-from bulkit.get.sheet import TECHNICAL
+from bulkit._report.wording import SIGNIFICANT, adjusted_p, agreeing, percent
+from bulkit.get.sheet import TECHNICAL, SheetColumn
 
 _SURE = 0.01
 _ABOVE_AVERAGE = 1.5  # times an average component's variance
@@ -22,6 +22,7 @@ _NEGLIGIBLE = 0.1  # of a component; in a large study even less than this is sig
 _JOINT_SHARE = 0.5  # of some mix of components
 _MOST_EXPLAINED = 5
 _MOST_ROWS = 30
+_UNTESTABLE = "No column of the sheet can be tested for a batch effect."
 
 
 def _with_shares(study: ReportedStudy, tests: pd.DataFrame) -> pd.DataFrame:
@@ -58,10 +59,21 @@ def batches(study: ReportedStudy) -> Iterator[Finding]:
         columns = list(dict.fromkeys(effects["column"]))
         yield _known_effects(study, tests, effects, columns)
     elif study.scores is not None:
-        detail = "Add the day, run, operator or kit of each sample to the sheet, and the report will test it."
-        yield Finding("Batches", "info", "The sample sheet names no batch, so none could be tested.", [detail])
+        yield _nothing_to_test(study)
     if (split := unexplained_split(study, columns)) is not None:
         yield split
+
+
+def _nothing_to_test(study: ReportedStudy) -> Finding:
+    sheet = {name: SheetColumn.of(column) for name, column in study.adata.obs.items() if name != study.groupby}
+    if scattered := [
+        name for name, own in sheet.items() if not own.informative and 1 < own.n_levels < own.present.sum()
+    ]:
+        have = agreeing(len(scattered), "has", "have")
+        detail = f"{joined(map(quoted, scattered), 4)} {have} too many different labels for so few samples."
+        return Finding("Batches", "info", _UNTESTABLE, [detail])
+    detail = "Add the day, run, operator or kit of each sample to the sheet, and the report will test it."
+    return Finding("Batches", "info", "The sample sheet names no batch, so none could be tested.", [detail])
 
 
 def _known_effects(study: ReportedStudy, tests: pd.DataFrame, effects: pd.DataFrame, columns: list[str]) -> Finding:
@@ -88,7 +100,7 @@ def _known_effects(study: ReportedStudy, tests: pd.DataFrame, effects: pd.DataFr
             f"None of the first {count} clearly follows {joined(map(quoted, tested), word='or')}{beyond}."
         )
     else:
-        finding.level, finding.sentence = "info", "No column of the sheet can be tested for a batch effect."
+        finding.level, finding.sentence = "info", _UNTESTABLE
         finding.details.append("Each is tied to the groups, or leaves too few samples to test.")
     _note_inseparable(finding, study)
     _note_corrections(finding, study)
@@ -107,14 +119,10 @@ def _note_inseparable(finding: Finding, study: ReportedStudy) -> None:
         f"{claim}: the design ties them together. If that is a batch, its effect is counted as one of {group}, "
         "and no analysis can undo that."
     )
-    if technical and not finding.named:
-        finding.level, finding.sentence, finding.named = (
-            "warn",
-            f"A batch effect cannot be ruled out: {claim}.",
-            technical,
-        )
-    elif technical:
-        finding.level = "warn"
+    if technical:  # This outweighs any effect that a model can take out.
+        others = f" {finding.sentence}" if finding.named else ""
+        finding.level, finding.sentence = "warn", f"A batch effect cannot be ruled out: {claim}.{others}"
+        finding.named = list(dict.fromkeys([*technical, *finding.named]))
     elif finding.level == "good":
         finding.level, finding.sentence = "info", f"No batch effect shows within the groups, but {claim}."
 

@@ -21,6 +21,7 @@ from bulkit.get.positions import stored_biclusters
 
 _MOST_DRAWN = 5
 _MOST_BARS = 20
+_MOST_NAMED = 12
 
 
 def biclusters(study: ReportedStudy) -> Iterator[Finding]:
@@ -52,7 +53,7 @@ def biclusters(study: ReportedStudy) -> Iterator[Finding]:
             "Bicluster": (summary.index, 0),
             "Genes": (summary["n_genes"], 0),
             "Samples": (summary["n_samples"], 0),
-            "Pattern": (summary["pattern"], "text"),
+            "Pattern": (summary["pattern"].str.replace("_", " and "), "text"),
             "Residue": (summary["residue"], "g"),
             "Score": (summary["score"], 1),
             "Stability": (summary.get("stability", np.nan), 2),
@@ -77,11 +78,18 @@ def _strongest_first(study: ReportedStudy, one: Bicluster) -> Integers:
 def _one(study: ReportedStudy, number: int, one: Bicluster, members: Integers, row: pd.Series) -> Finding:
     size = f"{counted(len(one.genes), 'gene')} in {counted(len(one.samples), 'sample')}"
     finding = Finding("Biclusters", "info", f"Bicluster {number} has {size}.", folded=True)
-    finding.details.append(f"Its genes, the most telling first, are {joined(study.genes[members].unique(), 12)}.")
-    finding.details.append(f"Its samples are {joined((study.samples[row] for row in one.samples), 12)}.")
+    finding.details.append(
+        f"Its most telling genes are {joined(study.genes[members].unique()[:_MOST_NAMED], _MOST_NAMED)}."
+    )
+    finding.details.append(f"Its samples are {joined((study.samples[row] for row in one.samples), _MOST_NAMED)}.")
     if pd.notna(row["label"]) and not row["label_padj"] >= SIGNIFICANT:
         test = f" ({adjusted_p(row['label_padj'])})" if pd.notna(row["label_padj"]) else ""
-        finding.details.append(f"{row['label_samples']:,.0f} of its samples have {quoted(row['label'])}{test}.")
+        sheet = study.adata.obs.items()
+        in_all = sum(f"{name}: {label}" == row["label"] for name, column in sheet for label in column)
+        finding.details.append(
+            f"{row['label_samples']:,.0f} of its {counted(len(one.samples), 'sample')} have {quoted(row['label'])}, "
+            f"against {in_all:,} of all {len(study.samples):,}{test}."
+        )
     order = study.by_group[np.argsort(~np.isin(study.by_group, one.samples), kind="stable")]
     genes = members[np.argsort(np.isin(members[:HEATMAP_GENES], one.inverted), kind="stable")]
     part = (

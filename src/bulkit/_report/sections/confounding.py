@@ -35,7 +35,8 @@ def confounding(study: ReportedStudy) -> Iterator[Finding]:
             if row["separable"]
             else f"{quoted(name)} and {group} are tied together, so no analysis can fully tell their effects apart."
         )
-    finding.details.append("That does no harm if the column only restates or subdivides the groups.")
+    if not all(map(TECHNICAL.search, tied.index)):
+        finding.details.append("That does no harm if the column only restates or subdivides the groups.")
     shown = [name for name in tied.index if SheetColumn.of(study.adata.obs[name]).categorical]
     for name in sorted(shown, key=lambda name: not TECHNICAL.search(name))[:1]:
         levels = groups(study.adata, name)

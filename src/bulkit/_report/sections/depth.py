@@ -61,11 +61,12 @@ def _compare_distributions(finding: Finding, study: ReportedStudy) -> None:
     quantiles = column_quantiles(values.T, [0.05, 0.25, 0.5, 0.75, 0.95])
     low, high = np.nanmin(quantiles[2]), np.nanmax(quantiles[2])
     finding.sentence = "The samples' overall levels are alike."
-    finding.details.append(f"The samples' medians run from {low:.3g} to {high:.3g} ({shown.label}).")
     base = 2 if shown.logs else LOG_BASES.get(get.scale(study.adata))
     if base is None:
         finding.level, finding.sentence = "info", f"The samples' medians run from {low:.3g} to {high:.3g}."
-    elif (high - low) * np.log2(base) > 1:
+    else:
+        finding.details.append(f"The samples' medians run from {low:.3g} to {high:.3g} ({shown.label}).")
+    if base is not None and (high - low) * np.log2(base) > 1:
         finding.level, finding.sentence = "info", "The samples' overall levels differ more than twofold."
         finding.details.append(
             "Unless you expect that, normalize them: `--normalize quantile`, or `bk.pp.quantile_normalize` in Python."

@@ -57,7 +57,7 @@ def gene_sets(study: ReportedStudy) -> Iterator[Finding]:
     """Give a finding for each stored test."""
     tests = list(_stored_tests(study))
     for rank, test in enumerate(tests):
-        finding = _along_a_ranking(test) if test.method else _over_represented(test)
+        finding = _along_a_ranking(test) if test.method else _over_represented(study, test)
         if "n_matched" in test.sets.attrs:
             finding.details.append(describe_match(test.sets.attrs))
         if test.record is not None:
@@ -94,7 +94,23 @@ def _count(hits: pd.DataFrame, singular: str, plural: str) -> str:
     return f"{counted(len(hits), 'gene set')} {agreeing(len(hits), singular, plural)}"
 
 
-def _over_represented(test: _SetTest) -> Finding:
+def _origin(study: ReportedStudy, record: Record | None) -> str:
+    """Say which genes were tested, where they are those of a bicluster or the most voted ones."""
+    chosen = study.adata.var_names.isin((record and record.details.get("chosen")) or [])
+    if not chosen.any():
+        return ""
+    for key in study.keys("vote_genes", "votes"):
+        votes = np.asarray(study.adata.var.get(key, np.zeros(len(chosen))))
+        if (least := votes[chosen].min()) and (chosen == (votes >= least)).all():
+            return f" with {counted(int(least), 'vote')} or more"
+    for key in study.keys("bicluster", "biclusters"):
+        for number, members in enumerate(np.transpose(study.adata.varm.get(key, []))):
+            if (chosen == members).all():
+                return f" of bicluster {number}"
+    return ""
+
+
+def _over_represented(study: ReportedStudy, test: _SetTest) -> Finding:
     sets, hits = test.sets, test.sets[test.sets["padj"] < SIGNIFICANT]
     # `explore` names its tests as in "enrichment_higher_in_treated".
     name = test.name.removeprefix("enrichment").strip()
@@ -103,6 +119,8 @@ def _over_represented(test: _SetTest) -> Finding:
         change = {"up": "are higher", "down": "are lower"}.get(sets.attrs.get("direction", ""), "differ")
         group = test.comparison.higher_in * (change != "differ")
         which = f" that {change} {f'in {group}' if group else test.comparison.question}"
+    elif origin := _origin(study, test.record):
+        which = origin
     genes = counted(sets.attrs["n_genes"], "gene")
     finding = Finding("Gene sets", "info", f"{_count(hits, 'is', 'are')} over-represented among the {genes}{which}.")
     finding.details += [
@@ -146,6 +164,9 @@ def _leading_sets(test: _SetTest) -> Chart:
     if test.method:
         spec["data"][0]["marker"]["color"] = np.where(test.signs[:_MOST_BARS] > 0, charts.UP, charts.DOWN).tolist()
         caption += " Orange sets are higher, blue ones lower."
+    else:  # Elsewhere on the page, blue means lower.
+        colors = {"up": charts.UP, "down": charts.DOWN}
+        spec["data"][0]["marker"]["color"] = colors.get(test.sets.attrs.get("direction", ""), charts.MUTED)
     return Chart(test.name, caption, spec, 100 + 20 * len(top))
 
 
@@ -175,7 +196,7 @@ def _set_table(study: ReportedStudy, test: _SetTest, budget: int) -> PageTable:
         symbols = symbols_of(study.adata, column if test.record else study.symbol_column)
         for heading, names in lists.items():
             members = _positions(symbols, names, study.adata.n_vars, ignores_case=bool(given.get("ignores_case")))
-            cells[heading] = list(_strongest_first(study, test, members)), "genes"
+            cells[heading] = list(_strongest_first(study, test, members)), "genes" if column is None else "symbols"
     return table(test.name, first_of(len(sets), len(test.sets), "gene sets"), cells, shown=5)
 
 

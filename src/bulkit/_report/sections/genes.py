@@ -128,7 +128,7 @@ def _gene_table(study: ReportedStudy, comparison: Comparison) -> PageTable:
         "p": (rows["pvalue"], "p"),
         "Shrunken log₂ fold change": (rows.get("log2fc_shrunk", absent), 2),
         "Standard error": (rows.get("se", absent), 2),
-        "Score": (rows["score"], 2),
+        "Score": (rows["score"], 0 if (rows["score"] % 1 == 0).all() else 2),
         "Mean expression": (rows["mean_expression"], 2),
         "Dispersion": (rows.get("dispersion", absent), "g"),
         "Note": (rows.get("note", absent), "text"),

@@ -70,7 +70,9 @@ def outliers(study: ReportedStudy) -> Iterator[Finding]:
                 "check the lab's records, and see whether your results hold without such a sample."
             )
         spec = per_sample(study, "scatter", distance, "Distance to neighbours", "{:.2f}", limit)
-        spec["named"] = charts.point_labels(charts.places(study.by_group)[far], distance[far], finding.named)
+        past = np.flatnonzero(distance > limit)
+        names = [study.samples[row] for row in past]
+        spec["named"] = charts.point_labels(charts.places(study.by_group)[past], distance[past], names)
         spec["layout"]["yaxis"]["range"] = [0, 1.15 * max(limit, float(distance.max()))]
         caption = "Each sample's distance to its nearest neighbours; 1 is typical, and the dashed line is the limit."
         finding.charts.append(Chart("outliers", caption, spec))

@@ -50,7 +50,7 @@ def grouping(study: ReportedStudy) -> Iterator[Finding]:
         finding.details.append("No column of groups was named, so the samples' labels were not checked.")
     if study.pca_key and (reason := why_stale(study.original, Slot("uns", study.pca_key))):
         finding.details.append(f"This PCA is older than the study as it stands: {reason}.")
-    caption = "Each point is a sample; close points have similar expression. Hover to name one."
+    caption = "Each point is a sample; close points have similar expression. Tap or point at one for its name."
     finding.charts.append(pca_chart(caption, study.groupby, view))
     yield finding
 
@@ -96,7 +96,9 @@ def _judge_grouping(finding: Finding, study: ReportedStudy, tests: pd.DataFrame)
     where = joined(linked) if len(linked) <= 3 else f"the {len(linked)} components that follow it"
     finding.details += [*evidence, f"On {where}, {share} samples fall with their own group."]
     if "PC1" not in linked:
-        finding.details.append(f"The largest source of variation, PC1 with {percent(shares.iloc[0])}, is another.")
+        finding.details.append(
+            f"PC1, the largest with {percent(shares.iloc[0])} of the variance, follows something else."
+        )
     return view
 
 
