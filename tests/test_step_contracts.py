@@ -14,7 +14,7 @@ every_step = pytest.mark.parametrize("step", STEPS.values(), ids=STEPS)
 
 def prepared(step, storage=lambda values: values):
     adata = ordinary(logged=False)
-    adata.X = storage(adata.X if step.takes[0] == "counts" else np.log2(adata.X + 0.5))
+    adata.X = storage(adata.X if step.takes[0] == "counts" else np.log2(adata.X / adata.X.mean(axis=1)[:, None] + 1))
     bk.pp.set_scale(adata, step.takes[0])
     for earlier in steps_before(step):
         earlier.example(adata)

@@ -107,7 +107,7 @@ def test_logs_of_raw_counts_are_not_taken_for_normalized_values(log):
 
 
 @pytest.mark.parametrize("route", ["read", "set_scale", "scanpy"])
-def test_declaring_logs_does_not_vouch_for_their_normalization(route, tmp_path):
+def test_declaring_logs_does_not_vouch_for_their_normalization(route, tmp_path, caplog):
     rng = np.random.default_rng(0)
     adata = AnnData(rng.poisson(np.repeat([1, 3], 4)[:, None] * rng.lognormal(3, 2, 500)).astype(float))
     adata.obs["group"] = np.repeat(["a", "b"], 4)
@@ -122,5 +122,27 @@ def test_declaring_logs_does_not_vouch_for_their_normalization(route, tmp_path):
     with pytest.raises(bk.InputError, match="never normalized"):
         discoveries(adata)
     assert discoveries(adata, method="moderated") > 300  # as limma would, for whoever asks for just that
+    assert "never normalized" in caplog.text
     bk.pp.quantile_normalize(adata)
     assert discoveries(adata) < 25
+
+
+@pytest.mark.parametrize("log", [np.log2, np.log, np.log10])
+@pytest.mark.parametrize(("pseudocount", "least"), [(0.25, 0), (0.5, 0), (2, 0), (0, 1), (1, 10), (0.5, 10)])
+def test_logs_of_raw_counts_show_under_any_pseudocount_and_filter(log, pseudocount, least):
+    rng = np.random.default_rng(0)
+    reads = rng.poisson(np.repeat([1, 3], 4)[:, None] * rng.lognormal(3, 2, 500))
+    adata = AnnData(log(reads[:, reads.min(axis=0) >= least] + pseudocount).round(5))
+    adata.obs["group"] = np.repeat(["a", "b"], 4)
+    with pytest.raises(bk.InputError, match="never normalized"):
+        discoveries(adata)
+
+
+def test_logs_of_whole_intensities_are_not_taken_for_those_of_counts():
+    rng = np.random.default_rng(0)
+    adata = AnnData((np.tile([1, 1.5], 4)[:, None] * rng.lognormal(4, 2, 500) + rng.normal(0, 20, (8, 500))).round())
+    adata.obs["group"] = np.repeat(["a", "b"], 4)
+    assert bk.get.scale(adata) == "linear"
+    bk.pp.clip(adata, 1)
+    bk.pp.log2(adata, pseudocount=0)
+    assert discoveries(adata) < 5

@@ -53,15 +53,19 @@ def may_differ_by_depth(values: Matrix) -> bool:
 
 
 def are_logs_of_raw_counts(values: Matrix) -> bool:
-    """Tell whether values are the logs of one plus whole numbers, from libraries of unequal size, as UCSC Xena's."""
+    """Tell whether values are the logs of whole numbers plus a pseudocount, from libraries of unequal size."""
     rows, seen = _inspect(values)
-    if not seen.size or seen.min() != 0 or seen.max() > LARGEST_LOG:
+    if not seen.size or seen.max() > LARGEST_LOG:
         return False
     for base in LOG_BASES.values():
-        counts = base**rows - 1
-        small = counts[(counts > 0) & (counts < 100)]  # Rounding the logs has moved the large ones.
-        if small.size >= _LEAST_GENES and (np.abs(small - np.rint(small)) < 0.05).all() and (seen % 1).any():
-            return may_differ_by_depth(np.rint(counts))
+        lowest = base ** seen.min()
+        # If weak genes were dropped, only the pseudocount's fraction shows.
+        pseudocount = lowest if lowest <= _FEW_READS else lowest % 1
+        # Rounding the logs has moved the large counts.
+        logs = seen[(seen > seen.min()) & (seen < np.log(100) / np.log(base))][:_MOST_GENES_FOR_LEVELS]
+        small = base**logs - pseudocount
+        if small.size >= _LEAST_GENES and (np.abs(small - np.rint(small)) < 0.05).all() and (logs % 1).any():
+            return may_differ_by_depth(np.rint(base**rows - pseudocount))
     return False
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from bulkit._core import blocks, slots
 from bulkit._core.errors import InputError
+from bulkit._core.messages import note
 from bulkit._core.types import Integers, Matrix
 from bulkit._provenance import LOG_BASES, Scale, Step, accounted_genes, are_logs_of_raw_counts, is_panel
 
@@ -19,14 +20,16 @@ def require_sound_normalization(step: Step, genes: Integers, *, method_is_named:
                 raise panel_error(step, f"{record.name} has done so.")
     elif is_panel(history, genes) and _have_equal_totals(step.values, step.scale):
         raise panel_error(step, "Their totals are equal, so that has been done.")
-    elif not method_is_named and step.scale in LOG_BASES and are_logs_of_raw_counts(step.values):
-        msg = (
-            "These are logs of counts that were never normalized, so sequencing depth would pass for differential "
+    elif step.scale in LOG_BASES and not _were_linear(step) and are_logs_of_raw_counts(step.values):
+        problem = (
+            "These are logs of counts that were never normalized, so sequencing depth passes for differential "
             "expression. Go back to the counts, as with `adata.X = np.rint(2**adata.X - 1)` for log2(count + 1), or "
-            "normalize the logs with `bk.pp.quantile_normalize` (--normalize quantile). To test them as they are, "
-            'name the test: `method="moderated"`.'
+            "normalize the logs with `bk.pp.quantile_normalize` (--normalize quantile)."
         )
-        raise InputError(msg)
+        if not method_is_named:
+            msg = f'{problem} To test them as they are, name the test: `method="moderated"`.'
+            raise InputError(msg)
+        note(problem)
 
 
 def panel_error(step: Step, cause: str, other_way: str = "") -> InputError:
@@ -38,6 +41,11 @@ def panel_error(step: Step, cause: str, other_way: str = "") -> InputError:
         f"they have in common. {cause} Test the whole study first and slice afterwards: results follow their genes."
         + other_way
     )
+
+
+def _were_linear(step: Step) -> bool:
+    """Tell whether the values were known to be no counts before their log: intensities may be whole numbers too."""
+    return any(step.source.history.states[record.source].scale == "linear" for record in step.lineage)
 
 
 def _have_equal_totals(values: Matrix, scale: Scale) -> bool:
