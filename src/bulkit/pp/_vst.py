@@ -78,4 +78,5 @@ VST = StepDefinition(
     gives="log2",
     unit="VST",
     normalizes_samples=True,
+    reveals_samples=False,  # Samples share only size factors and a trend.
 )

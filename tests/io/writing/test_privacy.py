@@ -93,9 +93,10 @@ def test_another_layer_than_the_revealing_one_is_written(tmp_path, suffix):
     assert bk.read(tmp_path / f"counts.{suffix}", scale="counts").shape == (7, 100)
 
 
-def test_normalization_factors_give_no_sample_away(tmp_path):
+@pytest.mark.parametrize("normalize", [lambda adata: bk.pp.cpm(adata, factors="tmm"), bk.pp.vst])
+def test_normalization_factors_give_no_sample_away(normalize, tmp_path):
     adata = with_marked_sample()
-    bk.pp.cpm(adata, factors="tmm")
+    normalize(adata)
     bk.write(without_it(adata), tmp_path / "study.h5ad")
     assert bk.read(tmp_path / "study.h5ad").n_obs == 7
 
