@@ -22,10 +22,13 @@ universe <- names(gene_scores)
 #% include "parts/sets_of_genes.R"
 # The enrichment score is the running sum's furthest point from 0.
 ranks <- lapply(split(match(unlist(sets), universe), factor(rep(names(sets), lengths(sets)), names(sets))), sort)
-es <- vapply(ranks, function(rank) {
+running <- lapply(ranks, function(rank) {
   weight <- pmax(abs(unname(gene_scores[rank])), 1e-290)
   after <- cumsum(weight) / sum(weight) - (rank - seq_along(rank)) / (length(gene_scores) - length(rank))
-  extremes <- c(max(after), min(after - weight / sum(weight)))
+  list(before = after - weight / sum(weight), after = after)
+})
+es <- vapply(running, function(sum_at) {
+  extremes <- c(max(sum_at$after), min(sum_at$before))
   if (abs(sum(extremes)) <= 1e-12) 0 else extremes[which.max(abs(extremes))]
 }, 0)
 {{ my.gsea }} <- data.frame(pathway = names(sets), size = lengths(sets), ES = es)
@@ -38,8 +41,16 @@ list(table = {{ my.gsea }})
 #--- verify only
 theirs <- {{ my.gsea }}[match(names(sets), {{ my.gsea }}$pathway), ]
 checked$table <- list(set = names(sets), size = theirs$size, es = theirs$ES)
+ranked_symbols <- symbols$symbol[match(universe, symbols$id)]
+heights <- Map(function(sum_at, score) if (score > 0) sum_at$after else -rev(sum_at$before), running, es)
+checked$table$leading_edge <- unlist(Map(function(rank, height, score) {
+  inwards <- if (score > 0) rank else rev(rank)
+  paste(ranked_symbols[head(inwards, which.max(height) * (score != 0))], collapse = ";")
+}, ranks, heights, es), use.names = FALSE)
+tied <- function() list(leading_edge = unname(vapply(heights, function(height) sum(height > max(height) - 1e-12) > 1, NA)))
 if (is.null(theirs$pval)) {
-  remark <- "fgsea is not installed, so R confirms the scores, and not their normalization or the p-values"
+  checked$table$padj <- p.adjust({{ pvalue }}, "BH")
+  remark <- "fgsea is not installed, so R confirms the scores and leading edges, and not the normalized scores or the p-values"
 } else {
   # Two estimates agree if they are within five standard errors. fgsea's is the larger one.
   agreed <- function(ours, theirs, error) ifelse(is.na(theirs) | abs(log2(ours / theirs)) <= 5 * error, ours, theirs)

@@ -277,6 +277,23 @@ def test_r_confirms_the_tests_of_a_contrast(sets, options, r):
 
 
 @pytest.mark.r
+@pytest.mark.parametrize("column", ["leading_edge", "padj"])
+def test_r_sees_an_edited_column_of_gsea(sets, column):
+    bk.tl.gsea(adata := tested(), sets)
+    adata.uns["gsea"][column] = np.roll(adata.uns["gsea"][column], 1)
+    assert bk.r.verify(adata).table.query("status == 'differs'")["step"].tolist() == ["tl.gsea"]
+
+
+@pytest.mark.r
+@pytest.mark.filterwarnings("ignore:.*scores that are ties")
+def test_r_confirms_leading_edges_whose_end_is_tied():
+    adata, rng = study(), np.random.default_rng(0)
+    sets = {str(number): rng.choice(adata.var_names, 20, replace=False) for number in range(300)}
+    bk.tl.gsea(adata, sets, pd.Series(rng.choice([-0.1, 0.1], 400), adata.var_names))
+    assert_confirmed(adata)
+
+
+@pytest.mark.r
 def test_r_confirms_the_scores_of_a_series(sets):
     adata, scores = study(), np.random.default_rng(0).normal(size=400)
     bk.tl.gsea(adata, sets, pd.Series(scores, adata.var_names[::-1]))
@@ -286,7 +303,7 @@ def test_r_confirms_the_scores_of_a_series(sets):
 
 @pytest.mark.r
 @pytest.mark.parametrize("method", ["gsva", "ssgsea"])
-def test_r_confirms_scores_and_their_test_from_a_file_of_some_sets(sets, method, tmp_path):
+def test_r_confirms_scores_and_their_test_from_a_file_of_some_sets(sets, method, tmp_path, caplog):
     adata = study()
     adata.X[:, 120] = 0
     bk.pp.cpm(adata)
@@ -294,6 +311,7 @@ def test_r_confirms_scores_and_their_test_from_a_file_of_some_sets(sets, method,
     scores = bk.tl.gsva(adata, sets, method=method)[:, :3].copy()
     bk.tl.differential_expression(scores, "~ condition")
     bk.write(scores, tmp_path / "scores.h5ad")
+    assert "genes behind the scores" in caplog.text
     assert "tl.gsva" in set(assert_confirmed(bk.read(tmp_path / "scores.h5ad"))["step"])
 
 

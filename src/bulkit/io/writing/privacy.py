@@ -67,6 +67,8 @@ def shareable(adata: AnnData, *, keep_stale: bool, layers: Collection[str | None
         return shared
     if not keep_stale:
         _leave_out_sliced_genes(shared, history)
+    if layers is None and any(step.definition.mixes_genes for step in history.steps):
+        note("The file also holds the values of the genes behind the scores. A .csv holds the scores alone.")
     for state in history.states:
         # Dask's names can hold a path.
         state.fingerprint = replace(state.fingerprint.without_absent(present), graph="")
