@@ -15,6 +15,7 @@ from bulkit._core.errors import listing
 from bulkit._core.messages import note, warn
 from bulkit.io.text.cells import MISSING_LABELS, Kind, as_numbers, kinds, tidy_all
 from bulkit.io.vocabulary import heads_codes
+from bulkit.stats.design import may_be_labels
 
 
 def named(ids: Any) -> pd.DataFrame:
@@ -34,8 +35,10 @@ def typed(columns: Mapping[str, Sequence[str] | pl.Series], ids: Any, missing: S
         elif known.all():
             data[name] = numbers
         else:
-            data[name] = np.full(len(known), np.nan)
-            data[name][known] = numbers
+            gapped = np.full(len(known), np.nan)
+            gapped[known] = numbers
+            # As floats, numbered batches would become a slope once the unlabelled samples are dropped.
+            data[name] = pd.array(gapped, dtype="Int64") if may_be_labels(pd.Series(numbers, name=name)) else gapped
     return pd.DataFrame(data, index=pd.Index(ids, dtype=str))
 
 

@@ -21,6 +21,7 @@ from bulkit.stats.design import (
     Design,
     as_factor,
     build_design,
+    may_be_labels,
     name_contrasts,
     parse_formula,
     read_contrast,
@@ -120,7 +121,7 @@ def differential_expression(
     step.record.details |= {"test": test, "batches": read.batches, "scale": read.scale}
     step.record.details |= {"level_orders": model.level_orders, "design_digest": model.digest}
     step.record.details["descriptions"] = [contrast.description for contrast in tests.values()]
-    note(f"Design {model.formula}: {counted(len(model.names), 'coefficient')}, {model.residual_df:,} residual df.")
+    note(_describe_design(model, sheet))
 
     results = METHODS[test].run(read, Request(model, list(tests.values()), lfc_threshold, subjects, trend, robust))
     if all(np.isnan(table["score"]).all() for table in results.tables):
@@ -220,6 +221,14 @@ def _lay_out(
     if results.per_gene is not None:
         stored[FIT] = Slot("varm", f"{given['key_added']}-fit"), of_present_genes(results.per_gene)
     return stored
+
+
+def _describe_design(design: Design, sheet: pd.DataFrame) -> str:
+    size = f"Design {design.formula}: {counted(len(design.names), 'coefficient')}, {design.residual_df:,} residual df."
+    # Numbered patients arrive as floats from R, or after a join in pandas.
+    slopes = (own for own in design.variables if not own.function and not design.factors((own,)))
+    doubtful = (own for own in slopes if may_be_labels(sheet[own.column].convert_dtypes()))
+    return size + "".join(f" {own} is fitted as a slope; C({own}) would make it groups." for own in doubtful)
 
 
 def _count_calls(contrast: Contrast, table: Columns) -> str:

@@ -154,3 +154,18 @@ def test_one_bad_number_in_a_small_sheet_is_pointed_out(file):
     sheet = file("id,age\na,1\nb,about 2\nc,3\nd,4\n", "sheet.csv")
     with pytest.warns(bk.BulkitWarning, match="'about 2' \\(sample 'b'\\)"):
         bk.read(file("gene,a,b,c,d\ng1,1,2,3,4\n"), samples=sheet)
+
+
+def test_a_blank_does_not_turn_numbered_batches_into_a_slope(tmp_path, caplog):
+    names = [f"s{number}" for number in range(10)]
+    reads = np.random.default_rng(0).poisson(50, (30, 10))
+    pd.DataFrame(reads, [f"g{number}" for number in range(30)], names).to_csv(tmp_path / "counts.csv")
+    sheet = {"batch": ["", *"111222333"], "age": ["", 31, 35, 59, 42, 64, 26, 78, 50, 47], "arm": [*"ab" * 5]}
+    pd.DataFrame(sheet, names).to_csv(tmp_path / "sheet.csv", index_label="sample")
+    bk.write(bk.read(tmp_path / "counts.csv", samples=tmp_path / "sheet.csv", scale="counts"), tmp_path / "study.h5ad")
+    adata = bk.read(tmp_path / "study.h5ad")[1:].copy()
+    with pytest.raises(bk.InputError, match="could be labels or a quantity"):
+        bk.tl.differential_expression(adata, "~ batch + arm")
+    adata.obs["batch"] = adata.obs["batch"].astype(float)
+    bk.tl.differential_expression(adata, "~ age + batch + arm")
+    assert "residual df. batch is fitted as a slope; C(batch) would make it groups.\n" in caplog.text
