@@ -193,3 +193,30 @@ def test_the_most_expressed_row_of_a_repeated_id_is_ranked():
     best = tables["ranking_trt"].dropna(subset="score").sort_values("mean_expression")["score"].groupby(level=0).last()
     ranked = pd.Series(adata.uns["gsea_trt"]["ranked_scores"], adata.uns["gsea_trt"]["ranked_ids"])
     assert ranked.to_dict() == best.to_dict()
+
+
+@pytest.mark.parametrize(
+    ("labels", "reference"),
+    [
+        (pd.Categorical(["pre", "post"], ["pre", "post"]), "pre"),
+        (pd.Categorical(["t10", "t2"], ["t10", "t2"], ordered=True), "t10"),
+        (pd.Categorical(["t10", "t2"]), "t2"),
+        (["t10", "t2"], "t2"),
+        ([-1.0, -2.0], "-2"),
+    ],
+)
+def test_the_order_of_categories_gives_the_reference(labels, reference):
+    adata = study()
+    adata.obs["time"] = pd.Series(labels).iloc[np.arange(adata.n_obs) % 2].array
+    (table,) = bk.policy.rank(adata, "time", trend=True).tables.values()
+    assert table.attrs["contrast"]["levels"][2].removesuffix(".0") == reference
+
+
+def test_a_list_of_texts_is_a_contrast_each():
+    adata, asked = study(), {"design": "~ batch + condition"}
+    one, other = adata.obs["condition"].unique()
+    texts = [f"{one} - {other}", f"{other} - {one}", "batch"]
+    tables = list(bk.policy.rank(adata.copy(), **asked, contrasts=texts).tables.values())
+    (by_levels,) = bk.policy.rank(adata, **asked, contrasts=["condition", one, other]).tables.values()
+    assert len(tables) == 3
+    assert_allclose([tables[0]["log2fc"], -tables[1]["log2fc"]], [by_levels["log2fc"]] * 2)

@@ -13,7 +13,7 @@ from bulkit._core.wording import quoted
 from bulkit.get.positions import ranked_groups
 from bulkit.policy import _values
 from bulkit.policy._analysis import Analysis
-from bulkit.policy._contrasts import group_contrasts, interacts, likely_reference, read_text
+from bulkit.policy._contrasts import group_contrasts, interacts, likely_reference, name_texts, read_text
 from bulkit.policy._options import RankOptions
 from bulkit.stats.design import (
     Design,
@@ -114,10 +114,8 @@ class Comparison:
         if given is None and group is not None:
             named = group_contrasts(design, group, self._reference(group))
         else:
-            if isinstance(given, str):
-                given = {given: given}
             named, turned = {}, False
-            for name, contrast in name_contrasts(given, design.formula).items():
+            for name, contrast in name_contrasts(name_texts(given, design), design.formula).items():
                 contrast = read_text(contrast, design) if isinstance(contrast, str) else contrast
                 if (column := self._groups_of(contrast, design)) is not None:
                     found, turned = group_contrasts(design, column, self._reference(column)), True

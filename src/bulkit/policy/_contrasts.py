@@ -26,12 +26,15 @@ _OPERATIONS: dict[type, Any] = {
 
 
 def likely_reference(column: pd.Series) -> str:
-    """Choose the one group named like a control, else the lower of two, else the rest."""
+    """Choose the one group named like a control, else the first of two, else the rest."""
     labels = [str(label) for label in as_factor(column).categories]
     if len(controls := [label for label in labels if _CONTROL.fullmatch(label)]) == 1:
         return controls[0]
-    # Numbers count by their value, so that day 2 comes before day 10.
-    return natsorted(labels, key=float if is_quantity(column) else str)[0] if len(labels) == 2 else REST
+    if len(labels) != 2:
+        return REST
+    # Where nobody chose the order, numbers count by their value, so that day 2 comes before day 10.
+    is_alphabetical = labels == sorted(labels) and not is_quantity(column) and not as_factor(column).ordered
+    return natsorted(labels)[0] if is_alphabetical else labels[0]
 
 
 def group_contrasts(design: Design, column: str, reference: str) -> dict[str, Any]:
@@ -48,6 +51,16 @@ def group_contrasts(design: Design, column: str, reference: str) -> dict[str, An
         f"{level}_vs_{REST}": mean - sum(other for other in means.values() if other is not mean) / (len(means) - 1)  # type: ignore[operator]
         for level, mean in means.items()
     }
+
+
+def name_texts(contrasts: object, design: Design) -> object:
+    """Name a contrast that is text, or each of a list of them, by that text. A column with two levels is no list."""
+    texts = [contrasts] if isinstance(contrasts, str) else contrasts
+    if not isinstance(texts, list | tuple) or not all(isinstance(text, str) for text in texts):
+        return contrasts
+    if len(texts) == 3 and texts[0] in design.formula.columns and texts[1] not in design.formula.columns:
+        return contrasts
+    return {text: text for text in texts}
 
 
 def read_text(text: str, design: Design) -> Any:

@@ -38,7 +38,7 @@ def explore(adata: AnnData, group: str | None = None, *, out: str | Path | None 
     **options
         The command's flags, as in ``normalize="vst", test="deseq2", log=False``. Four have other names:
         ``covariates``, ``contrasts`` and ``block`` (``--repeated``) are as in ``tl``, and ``rng`` is ``--seed``.
-        A contrast may also be text, such as ``"treated - control"``.
+        ``contrasts`` may also be text, such as ``"treated - control"``, or a list of texts.
     """
     chosen = ExploreOptions.checked(group=group, **options)
     with analysing(adata, "explore", chosen) as analysis:
