@@ -107,3 +107,13 @@ def test_real_values_tell_their_scale_also_when_filtered(name, scale, real_data)
     assert bk.get.scale(AnnData(values)) == scale
     if scale == "counts":
         assert bk.get.scale(AnnData(values[:, (values >= 10).mean(axis=0) >= 0.5])) == scale
+
+
+@pytest.mark.parametrize("step", [bk.tl.pca, bk.tl.hclust])
+def test_comparing_samples_by_raw_counts_is_pointed_out(step, caplog):
+    step(adata := counts())
+    assert "runs on raw counts" in caplog.text
+    caplog.clear()
+    bk.pp.cpm(adata)
+    step(adata)
+    assert "runs on raw counts" not in caplog.text

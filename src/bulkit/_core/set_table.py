@@ -41,7 +41,10 @@ class SetTable(NamedTuple):
     def of(cls, gene_sets: Mapping[str, Iterable[str]]) -> "SetTable":
         """Check a user's sets, and drop missing genes and surrounding spaces."""
         if not isinstance(gene_sets, Mapping):
-            msg = "`gene_sets` must give the genes of each set by its name. `bk.read_gene_sets(path)` reads a GMT file."
+            msg = (
+                "`gene_sets` must give the genes of each set by its name. `bk.read_gene_sets(path)` reads a GMT file, "
+                'and `bk.datasets.gene_sets("hallmark")` fetches a collection.'
+            )
             raise InputError(msg)
         if len(set(names := [str(name) for name in gene_sets])) < len(names):
             msg = "Two gene sets have the same name as text, such as 1 and '1'. Rename one."

@@ -9,6 +9,7 @@ from anndata import AnnData
 
 from bulkit._core import access, blocks, slots
 from bulkit._core.errors import InputError
+from bulkit._core.messages import note
 from bulkit._core.slots import Slot
 from bulkit._core.survey import Survey, find_cells
 from bulkit._core.types import Floats, Integers, Mask, Matrix
@@ -181,6 +182,14 @@ class Step:
                 '`scale="counts"` (--scale counts). If they are normalized, say so: `bk.pp.set_scale(adata, "log2")`.'
             )
             raise InputError(msg)
+
+    def point_out_raw_counts(self) -> None:
+        """Say what a comparison of whole samples shows, if it is of raw counts."""
+        if self.scale == "counts":
+            note(
+                f"{self.label} runs on raw counts, so it mostly shows sequencing depth and the largest genes. "
+                "`bk.pp.vst` first evens out both."
+            )
 
     def require_samples(self, least: int) -> None:
         """Refuse a study with too few samples."""

@@ -128,8 +128,8 @@ def _mismatch(wanted: pd.Index, n_matched: int, symbols: pd.Series) -> str:
     found = f"Only {n_matched:,} of the sets' {len(wanted):,} genes are" if n_matched else "No gene of the set is"
     return (
         f"{found} in the study. The set has {listing(wanted[:3]) or 'no genes'}; the study has "
-        f"{listing(symbols.unique()[:3])}. Name a column of var that holds the set's kind of id with "
-        "`gene_symbols=` (--gene-symbols), and check the species."
+        f"{listing(symbols.unique()[:3])}. Add symbols with `bk.pp.annotate_genes` (--genes), or name the column of "
+        "var that holds the set's kind of id with `gene_symbols=` (--gene-symbols), and check the species."
         + " If these few are all that there is to match, pass `min_match=0`."
         * bool(n_matched)
     )

@@ -137,6 +137,8 @@ def find_paths(path: Paths) -> list[Path]:
         return [existing(each) for each in given or [path]]
     if isinstance(path, pd.DataFrame | ad.AnnData) or not isinstance(path, Iterable) or not (listed := list(path)):
         msg = f"Expected the path of a file or folder, or a list of files, not this {type(path).__name__}."
+        if isinstance(path, pd.DataFrame):
+            msg += " A table of genes by samples becomes a study with `anndata.AnnData(counts.T, obs=samples)`."
         raise InputError(msg)
     return [existing(each) for each in listed]
 

@@ -63,6 +63,7 @@ def hclust(
     )
     step = Step(adata, HCLUST, parameters, layer=layer)
     step.require_samples(2)
+    step.point_out_raw_counts()
     require_memory(20 * adata.n_obs**2, f"A tree of {adata.n_obs:,} samples", "Cluster a subset of the samples.")
     if adata.obs_names.has_duplicates:
         repeated = listing(adata.obs_names[adata.obs_names.duplicated()].unique())

@@ -53,6 +53,7 @@ def pca(
     """
     step = Step(adata, PCA, {"n_comps": n_comps, "scale": scale, "key_added": key_added}, layer=layer)
     step.require_samples(2)
+    step.point_out_raw_counts()
     used = step.select_genes(genes)
     n_samples, n_genes = step.values.shape
     if n_comps is None:
