@@ -97,7 +97,8 @@ def test_a_gene_by_group_shows_counts_as_log_cpm(study):
     assert_allclose(xy[:, 1], study.X[:, 7])
     assert [drawn.ticks(ax.xaxis)[round(x)] for x in xy[:, 0]] == list(adata.obs["condition"])
     assert colors == [drawn.legend(ax)[batch] for batch in adata.obs["batch"]]
-    assert_allclose([line.get_ydata()[0] for line in ax.lines], np.median(study.X[:, 7].reshape(2, 6), axis=1))
+    medians = study.to_df().iloc[:, 7].groupby([adata.obs["condition"], adata.obs["batch"]], observed=True).median()
+    assert_allclose([line.get_ydata()[0] for line in ax.lines], medians)
     assert (ax.get_title(), ax.get_ylabel()) == ("TP53", "log₂(CPM + 1)")
 
 
@@ -107,3 +108,24 @@ def test_unknown_and_ambiguous_genes_are_refused(study):
         bk.pl.gene(study, "nope", "condition")
     with pytest.raises(bk.InputError, match="300 genes are called 'same'"):
         bk.pl.gene(study, "same", "condition", gene_symbols="symbol")
+
+
+def test_colours_with_replicates_get_a_median_each():
+    adata = bk.datasets.simulate(12, 50)
+    adata.obs["tissue"], adata.obs["donor"] = ["liver", "lung"] * 6, list("aabbcd" * 2)
+    values = adata.to_df().iloc[:, 0]
+
+    def medians(**options):
+        bk.pp.set_scale(adata, "linear")
+        return [line.get_ydata()[0] for line in bk.pl.gene(adata, values.name, "condition", log=False, **options).lines]
+
+    by_cell = values.groupby([adata.obs["condition"], adata.obs["tissue"]], observed=True).median()
+    assert medians(color="tissue") == by_cell.tolist()
+    assert (
+        medians(color="donor") == medians() == values.groupby(adata.obs["condition"], observed=True).median().tolist()
+    )
+
+
+def test_a_study_without_a_test_is_told_of_both_kinds():
+    with pytest.raises(bk.InputError, match=r"tl.differential_expression` or `bk.tl.rank_genes"):
+        bk.pl.volcano(bk.datasets.simulate(6, 50))

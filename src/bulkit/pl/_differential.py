@@ -182,6 +182,9 @@ def _tested_genes(
         if table.attrs["joint"] and "log2fc" in needed:
             msg = f"{table.attrs['name']!r} is a joint test, which has no fold change. Plot a single contrast."
             raise InputError(msg)
+    elif key is None and rankings.KEY not in adata.uns:
+        msg = "The study has no test of its genes. Run `bk.tl.differential_expression` or `bk.tl.rank_genes` first."
+        raise InputError(msg)
     else:
         key = key or rankings.KEY
         table = get.ranking(adata, name, gene_symbols=gene_symbols, key=key)

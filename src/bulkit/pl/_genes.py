@@ -14,8 +14,8 @@ from bulkit import get
 from bulkit._core import access, blocks
 from bulkit._core.slots import Slot
 from bulkit._core.symbols import gene_labels, named_gene
-from bulkit._core.types import Floats
-from bulkit._display.groups import groups
+from bulkit._core.types import Floats, Integers
+from bulkit._display.groups import Groups, groups
 from bulkit._display.values import library_totals, raw_counts, shown_values
 from bulkit._provenance import History
 from bulkit.get._fold import DOUBLINGS
@@ -37,6 +37,7 @@ from bulkit.pl._theme import (
 )
 
 _FEWEST_FOR_BOX = 8
+_MOST_PARTS, _WIDTH_OF_PARTS = 4, 0.8
 _GOLDEN_RATIO = 0.6180339887
 
 
@@ -107,7 +108,8 @@ def gene(
 ) -> Axes:
     """Draw one gene's value in every sample, group by group.
 
-    A line marks each group's median, and from eight samples on a box marks its quartiles.
+    A line marks each group's median, and from eight samples on a box marks its quartiles. Up to four colours
+    with replicates in each group stand side by side, each with its own line.
     Raw counts are shown as CPM, so that depth does not pass for a difference.
 
     Parameters
@@ -134,12 +136,12 @@ def gene(
     values = shown.of_genes(column)[:, 0]
 
     ax = panel(ax, float(np.clip(1.2 + 0.6 * len(found.labels), 2.6, 7.6)), 3.0)
-    x = found.codes.astype(float)
-    for code in range(len(found.labels)):
-        members = np.flatnonzero((found.codes == code) & ~np.isnan(values))
-        if len(members):
-            x[members] += _side_steps(values[members]) * (1 if pair is None else 0.3)
-            _summarize(ax, code, values[members])
+    parts = _parts(found.codes, samples.groups if pair is None else None)
+    width = 1 if not parts.any() else _WIDTH_OF_PARTS / (parts.max() + 1)
+    x, known = found.codes + width * (parts - parts.max() / 2), ~np.isnan(values)
+    for middle, members in [(place, known & (x == place)) for place in np.unique(x[known])]:
+        x[members] += _side_steps(values[members]) * (width if pair is None else 0.3)
+        _summarize(ax, middle, width, values[members])
     if subjects is not None:
         _join_subjects(ax, pd.DataFrame({"subject": subjects, "group": found.codes, "x": x, "y": values}).dropna())
     samples.scatter(ax, x, values)
@@ -149,6 +151,15 @@ def gene(
         samples.explain(ax, points=True)
     name_ticks(ax, found.labels)
     return ax
+
+
+def _parts(codes: Integers, colors: Groups | None) -> Integers:
+    """Give each sample's place within its group: that of its colour, if colours split the groups into replicates."""
+    if colors is not None and len(colors.labels) <= _MOST_PARTS:
+        cells, sizes = np.unique([codes, colors.codes], axis=1, return_counts=True)
+        if sizes.min() > 1 and cells.shape[1] > len(np.unique(codes)):
+            return colors.codes
+    return np.zeros_like(codes)
 
 
 def _join_subjects(ax: Axes, points: pd.DataFrame) -> None:
@@ -165,9 +176,9 @@ def _side_steps(values: Floats) -> Floats:
     return np.asarray(0.5 * (steps - steps.max() / 2))
 
 
-def _summarize(ax: Axes, x: float, values: Floats) -> None:
+def _summarize(ax: Axes, x: float, width: float, values: Floats) -> None:
     lower, median, upper = np.quantile(values, [0.25, 0.5, 0.75])
-    left, right = x - 0.34, x + 0.34
+    left, right = x - 0.34 * width, x + 0.34 * width
     ax.plot([left, right], [median, median], color=INK, linewidth=1.4, solid_capstyle="butt", zorder=4)
     if len(values) >= _FEWEST_FOR_BOX:
         ax.plot([left, right, right, left, left], [lower, lower, upper, upper, lower], color=INK, lw=0.6, zorder=4)
