@@ -184,3 +184,12 @@ def test_scores_of_sets_have_no_fold_changes_and_the_code_goes_on_with_them(writ
     np.testing.assert_allclose(page.table("condition")["Difference"], expected, rtol=1e-5)
     assert not any("of these change" in detail for finding in page.findings for detail in finding.details)
     assert "adata = bk.tl.gsva(" in python_code(History.load(scores), "", 0, {})
+
+
+def test_members_are_found_in_another_case(written):
+    adata = counts(8, 200)
+    adata.var["symbol"] = [f"Trp{number}" for number in range(200)]
+    bk.tl.enrich(adata, {"human": ["TRP1", "TRP2", "TRP30", "OTHER"]}, adata.var_names[:10], background="all")
+    members = written(adata).table("enrichment").iloc[0]
+    assert sorted(members["All members"]) == ["Trp1", "Trp2", "Trp30"]
+    assert sorted(members["Genes in the overlap"]) == ["Trp1", "Trp2"]

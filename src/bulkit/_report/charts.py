@@ -49,7 +49,7 @@ def named_axis(names: Sequence[object], noun: str, *, most: int = _MOST_NAMED_TI
     """Give an axis with a place for each name, from 0. Names that cannot fit are left to the hover."""
     axis = {"showgrid": False, "ticks": "", "range": [-0.6, len(names) - 0.4], **settings}
     if len(names) > most:
-        return titled(f"{len(names):,} {noun}; point at one to name it", showticklabels=False, **axis)
+        return titled(f"{len(names):,} {noun}", showticklabels=False, **axis)
     ticks = {"tickvals": list(range(len(names))), "ticktext": labels(names)}
     return {**ticks, "tickfont": {"size": 11 if len(names) <= most // 2 else 9}, **axis}
 

@@ -2,12 +2,13 @@
 // Tables that sort, search, filter and download. Their data is a list of columns; parts.py names the styles.
 const LISTED_MEMBERS = 4;
 const MORE_ROWS = 50;
+const LONGEST_UNBROKEN = 16;
 const [EXACT, PARTIAL, NO_MATCH] = [0, 1, 2];
 
 const namesOf = ({ style }) => ({ id: DATA.genes.ids, samples: DATA.samples })[style] ?? DATA.genes.labels;
 const membersOf = (column, row) => [...column.values.subarray(column.starts[row], column.starts[row + 1])];
 const geneButton = (gene) => button(DATA.genes.labels[gene], () => openGene(gene), "link");
-const breakable = (text) => text.split(/(?<=_)/).flatMap((part, index) => (index ? [element("wbr"), part] : [part]));
+const breakable = (text) => (text.length > LONGEST_UNBROKEN ? text.split(/(?<=_)/).flatMap((part) => [part, element("wbr")]) : [text]);
 
 // A set holds symbols, so only the first probe of each is listed.
 function listedMembers(column, row) {

@@ -52,15 +52,15 @@ def biclusters(study: ReportedStudy) -> Iterator[Finding]:
         columns: Columns = {
             "Bicluster": (summary.index, 0),
             "Genes": (summary["n_genes"], 0),
+            "Its genes": (members, "genes"),
             "Samples": (summary["n_samples"], 0),
+            "Its samples": ([one.samples for one in found], "samples"),
             "Pattern": (summary["pattern"].str.replace("_", " and "), "text"),
             "Residue": (summary["residue"], "g"),
             "Score": (summary["score"], 1),
             "Stability": (summary.get("stability", np.nan), 2),
             "Richest in": (summary["label"], "text"),
             "Adjusted p": (summary["label_padj"], "p"),
-            "Its genes": (members, "genes"),
-            "Its samples": ([one.samples for one in found], "samples"),
         }
         finding.tables.append(table(key, "Biclusters, best first", columns))
         yield from [finding, *drawn[1:]]
