@@ -26,6 +26,7 @@ myst_heading_anchors = 3  # So a link to a heading works on the site as it does 
 autodoc_typehints = "none"
 napoleon_google_docstring = False
 napoleon_use_ivar = True
+napoleon_use_param = False  # It would repeat the text of "adata, layer" under each name.
 napoleon_custom_sections = ["Returns"]  # Ours are prose, whose first line would be taken for a type.
 
 html_theme = "sphinx_book_theme"
