@@ -306,3 +306,11 @@ def test_a_sheet_that_was_sorted_and_numbered_afresh_is_refused(whole):
 
 def test_covariates_may_come_from_a_generator():
     assert_frame_equal(ranked(as_read(), covariates=iter(["batch"])), ranked(as_read(), covariates="batch"))
+
+
+def test_a_removed_batch_whose_column_is_gone_is_explained():
+    adata = logged(as_read())
+    bk.pp.remove_batch(adata, "batch", keep=None)
+    del adata.obs["batch"]
+    with pytest.raises(bk.InputError, match="'batch' were removed from X, so they belong in the model"):
+        ranked(adata)

@@ -15,7 +15,7 @@ import numpy as np
 from anndata import AnnData
 
 from bulkit._core import slots
-from bulkit._core.errors import InputError
+from bulkit._core.errors import InputError, listing
 from bulkit._core.messages import note
 from bulkit._core.types import Floats, Integers, Matrix
 from bulkit._provenance import (
@@ -76,6 +76,12 @@ def tested_values(
     found = step.source.state
     removed = [record.parameters["batch"] for record in step.lineage if record.definition.removes_batch]
     batches = list(dict.fromkeys([*untraced_batches(adata, step.source.history), *removed]))
+    if gone := [name for name in batches if name not in adata.obs]:
+        msg = (
+            f"Cannot run {step.label}: the batches in {listing(gone)} were removed from X, so they belong in the "
+            "model, and obs no longer has that column. Put it back under that name."
+        )
+        raise InputError(msg)
     if reads in {"auto", "counts"} and layer is None and _only_the_layer_has_counts(step):
         require_layer_follows_x(step, batches)
         step = Step(adata, definition, parameters, layer=slots.COUNTS)
