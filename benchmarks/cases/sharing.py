@@ -8,16 +8,11 @@ import polars as pl
 from harness import Case, Contender, close, in_r, process, r_session
 
 import bulkit as bk
-from bulkit.r._serialize import Expression
+from bulkit.r._script import INPUT
 
 _EXCEL_CELLS = 300_000
 
-_ANALYSIS_IN_R = """
-x <- log2(sweep(x, 2, colSums(x), "/") * 1e6 + 1)
-spread <- apply(x, 1, var)
-x <- t(x[spread >= quantile(spread, 0.75), ])
-list(sdev = prcomp(x)$sdev, height = hclust(dist(x))$height)
-"""
+_SOURCE_SCRIPT = "capture.output(source(path, local = TRUE)); tree$height"
 _CONVERT_WITH_PANDAS = """
 import sys, anndata, pandas
 anndata.AnnData(pandas.read_csv(sys.argv[1], index_col=0, engine="pyarrow").T.astype(float)).write_h5ad(sys.argv[2])
@@ -111,22 +106,20 @@ def _bridge_cases(workload, study):
     yield Case(
         "r.to_r", Contender(lambda _: bk.r.to_r(logged)), {"rpy2": Contender(lambda _: _with_rpy2(logged))}, _same_assay
     )
-    # verify calls prcomp, dist and hclust too, and sends and compares besides.
+    # verify runs the script's code, and sends and compares besides. The peer's R has started already, as ours has.
+    sourced = in_r(_SOURCE_SCRIPT, lambda: {"path": str(bk.r.script(study, folder))})
     yield Case(
         "r.verify",
         Contender(lambda _: bk.r.verify(study)),
-        {
-            "the analysis in R": in_r(
-                _ANALYSIS_IN_R, lambda: {"x": Expression(counts.X, counts.obs_names, counts.var_names)}
-            )
-        },
-        lambda verification, theirs: verification.ok and close(study.uns["hclust"]["height"], theirs["height"]),
+        {"its script in R": sourced},
+        lambda verification, heights: verification.ok and close(study.uns["hclust"]["height"], heights),
+        target=0.75,
     )
     yield Case(
         "r.script",
         Contender(lambda _: bk.r.script(study, folder)),
         {"polars, the input as CSV": _writing(_with_polars, counts, workload.folder / "input.csv")},
-        lambda *_: close(r_session().evaluate("readRDS(path)$x", path=str(folder / "analysis-input.rds")).T, counts.X),
+        lambda *_: close(r_session().evaluate("t(readRDS(path)$counts)", path=str(folder / INPUT)), counts.X),
     )
 
 
