@@ -40,6 +40,7 @@ STUDIES = [
     ("formats/excel/mirna_htt/count_matrix.xlsx", {}, 1470, 33, None),
     ("formats/r_objects/GSE27112-GPL6103.rda", {}, 20, 5, None),
     ("formats/r_objects/GSE60450_preprocessing.Rdata", {}, 15804, 12, None),
+    ("formats/r_objects/UHR_HBR_dds.rds", {}, 449, 6, 764_537),
     ("formats/r_objects/pickrell.rda", {}, 52580, 69, None),
     ("formats/r_objects/salmon.merged.gene_counts.rds", {}, 63140, 6, None),
     ("formats/h5ad/anndata_v0.7.8.h5ad", {}, 20, 30, None),
@@ -93,13 +94,9 @@ def test_headers_of_classes(real_data):
     assert len(paths) == 8
 
 
-@pytest.mark.parametrize(
-    ("path", "message"),
-    [("r_objects/UHR_HBR_dds.rds", "from_r"), ("geo_series_matrix/GSE52778_series_matrix.txt", "no values")],
-)
-def test_files_without_a_matrix_show_the_way(real_data, path, message):
-    with pytest.raises(bk.InputError, match=message):
-        bk.read(real_data / "formats" / path)
+def test_a_file_without_a_matrix_shows_the_way(real_data):
+    with pytest.raises(bk.InputError, match="no values"):
+        bk.read(real_data / "formats/geo_series_matrix/GSE52778_series_matrix.txt")
 
 
 def test_hallmarks(real_data):

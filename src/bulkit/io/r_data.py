@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -67,6 +68,7 @@ def _decode(path: Path) -> tuple[dict[str, Any], bool]:
     try:
         with warnings.catch_warnings(action="ignore"):  # It warns of each class that it has no constructor for.
             parsed = rdata.parser.parse_data(data, extension=".rda" if is_workspace else ".rds")
+            _drop_code(parsed.object)
             classes = {**rdata.conversion.DEFAULT_CLASS_MAP, "Date": _dates}
             decoded = rdata.conversion.convert(parsed, classes, default_encoding="utf-8")
     except Exception as error:  # The decoder has no error type of its own.
@@ -78,6 +80,27 @@ def _decode(path: Path) -> tuple[dict[str, Any], bool]:
         raise _needs_r(path, cause) from error
     is_plain_list = isinstance(decoded, Mapping) and (is_workspace or not as_container(decoded))
     return ({str(name): item for name, item in decoded.items()}, True) if is_plain_list else ({"": decoded}, False)
+
+
+def _drop_code(root: Any) -> None:
+    """Turn functions and formulas, such as a DESeqDataSet's trend and design, into NULL: rdata fails on many."""
+    from rdata.parser import RObject, RObjectType
+
+    code = {RObjectType.CLO, RObjectType.LANG, RObjectType.PROM, RObjectType.BCODE}
+    waiting, seen = [root], set()
+    while waiting:
+        node = waiting.pop()
+        if not isinstance(node, RObject) or id(node) in seen:
+            continue
+        seen.add(id(node))
+        if node.info.type in code:
+            node.info = replace(node.info, type=RObjectType.NILVALUE, object=False, attributes=False, tag=False)
+            node.value = node.attributes = node.tag = None
+        elif node.info.type == RObjectType.ENV:
+            waiting += vars(node.value).values()
+        elif node.info.type != RObjectType.STR and isinstance(node.value, list | tuple):
+            waiting += node.value
+        waiting += [node.attributes, node.referenced_object]
 
 
 def _dates(days: Any, _attributes: Any) -> Any:

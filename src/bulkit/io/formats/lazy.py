@@ -23,7 +23,7 @@ def open_lazily(store: Any, path: Path) -> ad.AnnData:
     try:
         import dask.array  # noqa: F401
     except ImportError as error:
-        msg = "Reading lazily needs Dask: pip install 'bulkit[dask]'."
+        msg = "Reading lazily needs Dask. Install bulkit's `dask` extra (`pip install '.[dask]'` in its folder)."
         raise InputError(msg) from error
 
     large = ("X", "raw/X", f"obsm/{slots.INPUT}", *(f"layers/{name}" for name in store.get("layers", ())))
