@@ -1,6 +1,6 @@
 """How often ``tl.sample_qc`` names a swap planted in a real study, and how many other samples it blames.
 
-BULKIT_TEST_DATA=... python benchmarks/label_swaps.py [--trials 10] [--seed 7000]
+BULKIT_TEST_DATA=... python benchmarks/label_swaps.py [--trials 50] [--seed 7000]
 """
 
 import argparse
@@ -64,7 +64,7 @@ def score(adata: AnnData, group: str, seeds: range) -> list[int]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=10)
+    parser.add_argument("--trials", type=int, default=50)
     parser.add_argument("--seed", type=int, default=7000)
     options = parser.parse_args()
     logging.getLogger("bulkit").setLevel("WARNING")

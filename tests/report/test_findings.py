@@ -348,6 +348,7 @@ def test_the_methods_tell_how_genes_reached_the_vote(page, tmp_path):
     voter = bk.get.votes(adata, sweep=True).query("voted")["method"].item()
     methods = html.unescape(page(adata).partition('class="paper"')[2].partition("</p>")[0])
     assert "in the “control” samples of “condition”" in methods
+    assert ReportedStudy(adata).values.label == "Cumulative probability"
     assert "a shortlist of the 80 genes" in methods
     assert "the 40 genes that ranked highest for “control”" in methods
     assert f"the 1 bicluster (1 from {METHOD_NAMES[voter]}) that" in methods
@@ -374,6 +375,8 @@ def test_the_default_vote_and_the_genes_behind_a_test_of_sets_are_described(page
     assert f"was run with 5 random seeds, by {METHOD_NAMES['auto']}" in text
     assert "Cheng" not in text
     assert f"among the {len(voted)} genes with {voted.min()} votes or more." in text
+    assert f"over-representation among the {len(voted)} genes with at least half of the most votes by" in text
+    assert f"over-representation among {len(members) - 1} chosen genes by" in text
     assert f"among the {len(members) - 1} genes (by hand)." in text
     best = bk.get.biclusters(adata).iloc[0]
     assert f"of its {best['n_samples']} samples have “{best['label']}”, against 10 of all 20" in text

@@ -81,6 +81,7 @@ REFERENCE_CDF = StepDefinition(
     takes=(*LOG_SCALES, "linear", "unitless", "unknown"),
     fix="Normalize them first, with `bk.pp.cpm` and `bk.pp.log2`.",
     gives="unitless",
+    unit="Cumulative probability",
     labels_used=lambda record: [record.parameters["groupby"]],
 )
 

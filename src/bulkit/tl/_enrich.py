@@ -117,6 +117,8 @@ def enrich(
         "background_rule": rule,
         "n_background": len(universe),
         "n_sets": len(members),
+        "n_chosen": int(chosen.sum()),
+        "by_votes": genes is None,
     }
     step.commit({"table": (Slot("uns", key_added), table)}, details=details, samplewise=not of_contrast)
     note_match(matched, f"The background is {_describe_background(step.record)}.")
@@ -162,6 +164,10 @@ def _methods(record: Record) -> str:
     if "contrast" in given:
         chosen = f"the {_DIRECTIONS[given['direction']]} genes (adjusted p < {given['alpha']:g})"
         among = f" among {chosen} of {given['description']}"
+    elif "n_chosen" in given:
+        among = f" among {counted(given['n_chosen'], 'chosen gene')}"
+        if given["by_votes"]:
+            among = f" among the {counted(given['n_chosen'], 'gene')} with at least half of the most votes"
     return (
         f"We tested {sets_in_words(record)} for over-representation{among} by the hypergeometric test, against "
         f"{_describe_background(record)}, with Benjamini-Hochberg adjustment.{matching_in_words(record)}"

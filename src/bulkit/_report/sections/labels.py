@@ -62,7 +62,10 @@ def _mislabelled(study: ReportedStudy, qc: pd.DataFrame) -> Finding:
             f"The column {joined(map(quoted, follows))} sorts samples the same way. "
             "If that is a batch, it may explain the resemblance, and the labels may be right."
         )
-    finding.details.append("No label was changed. Check the lab's records before you relabel or drop a sample.")
+    finding.details.append(
+        "No label was changed. Check the lab's records before you relabel or drop a sample, and those of its closest "
+        "replicate too: where two such samples differ in their labels, the wrong one may be blamed."
+    )
     return finding
 
 
