@@ -314,3 +314,10 @@ def test_a_removed_batch_whose_column_is_gone_is_explained():
     del adata.obs["batch"]
     with pytest.raises(bk.InputError, match="'batch' were removed from X, so they belong in the model"):
         ranked(adata)
+
+
+def test_what_is_adjusted_for_is_stated(caplog):
+    ranked(as_read())
+    assert "adjusted for" not in caplog.text
+    ranked(as_read(), covariates="batch")
+    assert "is adjusted for 'batch'" in caplog.text

@@ -89,5 +89,7 @@ def read_model(step: Step, grouping: Grouping, groupby: str, covariates: list[st
     group = (Variable(groupby, "C"),)
     design = build_design(Formula.of([*((Variable(name),) for name in covariates), group]), step.adata.obs, batches)
     require_separable(group, design)
+    if adjusted := [*covariates, *batches]:
+        note(f"The comparison of {groupby!r} is adjusted for {listing(adjusted, 12)}.")
     means = np.array([design.fitted_mean({groupby: level}) for level in design.factors(group)[0].levels])
     return Hypotheses(design.matrix, grouping.contrasts(means[:, design.kept]), design.cells)
