@@ -26,7 +26,7 @@ def command(sources: tuple[Path, ...], target: Path, layer: str | None, keep_sta
     \b
     Examples:
       bulkit convert counts.csv study.h5ad --samples samples.csv
-      bulkit convert study.h5ad counts.csv --layer counts
+      bulkit convert results/analysis.h5ad counts.csv --layer counts
       bulkit convert compendium.tsv.gz compendium.zarr
     """
     from bulkit._write import WHOLE_STUDY, writable_format
