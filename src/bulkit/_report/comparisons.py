@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from bulkit import get
+from bulkit import get, tl
 from bulkit._core import contrast_tables, rankings
 from bulkit._core.errors import InputError
 from bulkit._core.slots import Slot
@@ -58,7 +58,7 @@ class Comparison:
 def stored_comparisons(study: "ReportedStudy") -> list[Comparison]:
     """List those that still describe the study."""
     found = []
-    for key in study.keys("rank_genes", rankings.KEY, latest_first=False):
+    for key in study.keys(tl.rank_genes, rankings.KEY, latest_first=False):
         found += study.attempt(f"The ranking {quoted(key)}", _of_ranking, study, key) or []
     for key, summary in _contrast_summaries(study):
         found.append(study.attempt(f"The contrast {quoted(summary.name)}", _of_contrast, study, key, summary))
@@ -69,8 +69,8 @@ def _contrast_summaries(study: "ReportedStudy") -> Iterator[tuple[str, contrast_
     """Give each stored contrast with its key, in the order in which they were tested."""
     names = (name for step in study.steps for name in step.parameters.get("contrasts", ()))
     asked = {name: place for place, name in enumerate(names)}  # A file sorts its keys.
-    for_camera = [f"{key}_voom" for key in study.keys_added("camera", "camera")]  # its own refit of a contrast
-    for key in study.keys_added("differential_expression", contrast_tables.KEY, latest_first=False):
+    for_camera = [f"{key}_voom" for key in study.keys_added(tl.camera, "camera")]  # its own refit of a contrast
+    for key in study.keys_added(tl.differential_expression, contrast_tables.KEY, latest_first=False):
         if key in for_camera:
             continue
         summaries = contrast_tables.summaries(study.original, key).values()

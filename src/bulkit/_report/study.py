@@ -18,7 +18,7 @@ from bulkit._core.symbols import gene_labels, symbol_column
 from bulkit._core.types import Integers
 from bulkit._display.groups import Groups, groups
 from bulkit._display.values import Shown, shown_values
-from bulkit._provenance import History, Record, accounted_genes, why_stale
+from bulkit._provenance import History, Record, accounted_genes, step_name, why_stale
 from bulkit._report.charts import DOWN, literal
 from bulkit._report.comparisons import Comparison, stored_comparisons
 from bulkit._report.tables import Columns
@@ -47,14 +47,14 @@ class ReportedStudy:
         self.symbol_column = symbol_column(adata, gene_symbols)
         self.genes = gene_labels(adata, gene_symbols)
         self.samples = [str(name) for name in adata.obs_names]
-        self.pca_key = next((key for key in self.keys("pca", "pca") if pca_slots(key)[0].exists(adata)), None)
+        self.pca_key = next((key for key in self.keys(tl.pca, "pca") if pca_slots(key)[0].exists(adata)), None)
         self.scores = None if self.pca_key is None else self.attempt("The PCA", get.pca, adata, key=self.pca_key)
 
     def _group_of_the_steps(self) -> str | None:
         """Give the groups of the latest analysis that had some, or else the last factor of the latest design."""
         named = [step.parameters.get("groupby") for step in self.steps if step.output is None]
         factors = [name for name, column in testable_columns(self.adata).items() if column.categorical]
-        designs = [step for step in self.steps if step.name == "tl.differential_expression"]
+        designs = [step for step in self.steps if step.name == step_name(tl.differential_expression)]
         in_designs = [name for step in designs for name in step.definition.labels_used(step) if name in factors]
         return next((name for name in reversed([*in_designs, *named]) if name in self.adata.obs), None)
 
@@ -66,16 +66,13 @@ class ReportedStudy:
             self.left_out.append(f"{what} is left out. {error}")
             return None
 
-    def keys_added(self, step: str, default: str, *, latest_first: bool = True) -> list[str]:
-        """List the keys under which a step of ``tl`` may have stored results, the usual one first.
-
-        The step goes by its name, so that one which was never run need not be imported.
-        """
+    def keys_added(self, step: Callable[..., Any], default: str, *, latest_first: bool = True) -> list[str]:
+        """List the keys under which a step may have stored results, the usual one first."""
         records = reversed(self.steps) if latest_first else self.steps
-        written = (str(record.parameters.get("key_added")) for record in records if record.name == f"tl.{step}")
+        written = (str(record.parameters.get("key_added")) for record in records if record.name == step_name(step))
         return list(dict.fromkeys([default, *written]))
 
-    def keys(self, step: str, default: str, *, latest_first: bool = True) -> list[str]:
+    def keys(self, step: Callable[..., Any], default: str, *, latest_first: bool = True) -> list[str]:
         """List those of the :meth:`keys_added` that are in ``uns``."""
         return [key for key in self.keys_added(step, default, latest_first=latest_first) if key in self.adata.uns]
 

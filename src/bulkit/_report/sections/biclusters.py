@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from bulkit import get
+from bulkit import get, tl
 from bulkit._core.symbols import symbols_or_ids
 from bulkit._core.types import Integers
 from bulkit._core.wording import counted, joined, quoted
@@ -26,7 +26,7 @@ _MOST_NAMED = 12
 
 def biclusters(study: ReportedStudy) -> Iterator[Finding]:
     """List the biclusters, and draw the best."""
-    for key in study.keys("bicluster", "biclusters"):
+    for key in study.keys(tl.bicluster, "biclusters"):
         if (summary := study.attempt("The table of biclusters", get.biclusters, study.original, key=key)) is None:
             continue
         if summary.empty:
@@ -105,7 +105,7 @@ def _one(study: ReportedStudy, number: int, one: Bicluster, members: Integers, r
 
 def votes(study: ReportedStudy) -> Iterator[Finding]:
     """List the genes with the most votes."""
-    for key in study.keys("vote_genes", "votes"):
+    for key in study.keys(tl.vote_genes, "votes"):
         if (voted := study.attempt("The table of votes", get.votes, study.original, key=key)) is None:
             continue
         if voted.empty:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bulkit import get
+from bulkit import get, tl
 from bulkit._core import contrast_tables
 from bulkit._core.gene_sets import without_shared_prefix
 from bulkit._core.set_table import SetTable, row_members, unpacked_sets
@@ -69,10 +69,10 @@ def gene_sets(study: ReportedStudy) -> Iterator[Finding]:
 
 
 def _stored_tests(study: ReportedStudy) -> Iterator[_SetTest]:
-    kinds: list[tuple[str, str, Callable[..., pd.DataFrame], str]] = [
-        ("GSEA", "gsea", get.gsea, "gsea"),
-        ("camera", "camera", get.camera, "camera"),
-        ("", "enrich", get.enrichment, "enrichment"),
+    kinds: list[tuple[str, Callable[..., None], Callable[..., pd.DataFrame], str]] = [
+        ("GSEA", tl.gsea, get.gsea, "gsea"),
+        ("camera", tl.camera, get.camera, "camera"),
+        ("", tl.enrich, get.enrichment, "enrichment"),
     ]
     for method, step, getter, default in kinds:
         for key in study.keys(step, default, latest_first=False):
@@ -99,11 +99,11 @@ def _origin(study: ReportedStudy, record: Record | None) -> str:
     chosen = study.adata.var_names.isin((record and record.details.get("chosen")) or [])
     if not chosen.any():
         return ""
-    for key in study.keys("vote_genes", "votes"):
+    for key in study.keys(tl.vote_genes, "votes"):
         votes = np.asarray(study.adata.var.get(key, np.zeros(len(chosen))))
         if (least := votes[chosen].min()) and (chosen == (votes >= least)).all():
             return f" with {counted(int(least), 'vote')} or more"
-    for key in study.keys("bicluster", "biclusters"):
+    for key in study.keys(tl.bicluster, "biclusters"):
         for number, members in enumerate(np.transpose(study.adata.varm.get(key, []))):
             if (chosen == members).all():
                 return f" of bicluster {number}"

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bulkit import get
+from bulkit import get, tl
 from bulkit._core.types import Integers, Mask
 from bulkit._core.wording import joined, quoted
 from bulkit._display.groups import Groups
@@ -23,7 +23,7 @@ _MOST_BRANCHES = 4
 
 def tree(study: ReportedStudy) -> Iterator[Finding]:
     """Draw the tree, and say whether its main branches are the groups."""
-    for key in study.keys("hclust", "hclust")[:1]:
+    for key in study.keys(tl.hclust, "hclust")[:1]:
         if (stored := study.attempt("The tree", get.hclust, study.adata, key=key)) is None:
             return
         rows = study.adata.obs_names.get_indexer(stored["labels"])
