@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bulkit.biclust.result import Bicluster
+from bulkit.biclust.result import Bicluster, from_masks
 
 DATA = Path(os.environ.get("BULKIT_TEST_DATA", "."))
 CANCER_SETS = Path(os.environ.get("BULKIT_CANCER_SETS", DATA / "biclustering/cancer"))
@@ -101,6 +101,13 @@ def subtypes(rng):
     return np.log2(1 + rng.negative_binomial(8, 8 / (8 + means))), truth
 
 
+def groups(rng, count, share):
+    """Draw groups of five samples that each raise or lower a random ``share`` of the genes, so many are in several."""
+    samples, genes = np.eye(count).repeat(5, axis=0), rng.random((2000, count)) < share
+    effects = genes * rng.uniform(2, 4, genes.shape) * rng.choice([-1, 1], genes.shape)
+    return rng.normal(samples @ effects.T), from_masks(samples, genes)
+
+
 OTHER_DESIGNS = {
     "modules, no noise": partial(modules, noise=0),
     "modules, 5 samples, noise 0.25": partial(modules, noise=0.25, width=5),
@@ -120,6 +127,7 @@ OTHER_DESIGNS = {
     "15 × 15 shift in uniform": partial(blocks, pattern="shift", shape=(100, 200), size=(15, 15), background="uniform"),
     "sparse factors": factors,
     "subtypes in counts": subtypes,
+    **{f"ten groups, each with {p:.0%} of the genes": partial(groups, count=10, share=p) for p in (0.1, 0.2, 0.4)},
 }
 
 

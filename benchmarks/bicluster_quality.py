@@ -2,12 +2,12 @@
 
     BULKIT_TEST_DATA=… python benchmarks/bicluster_quality.py [planted designs nulls cancer methods] [--seeds N]
 
-The seeds start at 1,000; the method was developed on seeds below 10. ``methods`` includes R's biclust if
+The seeds start at 1,000; the method was developed on seeds below 30. ``methods`` includes R's biclust if
 ``bicluster_peers.py`` finds it. BULKIT_CANCER_SETS names a folder of other sets for ``cancer``.
 """
 
 import argparse
-from itertools import combinations, permutations
+from itertools import combinations, pairwise, permutations
 
 import bicluster_problems as problems
 import numpy as np
@@ -80,9 +80,10 @@ def nulls_table(_):
 
 def cancer_table(seeds):
     heading("Set", "Class score", "Agreement of the best five", "Their stability")
-    table = {}
+    table, foretold = {}, []
     for name, (values, classes) in problems.cancer_sets().items():
         runs = [find_biclusters(values, rng=seed) for seed in seeds]
+        foretold += [(b.stability, recovery([b], other)) for one, other in permutations(runs, 2) for b in one]
         table[name] = [
             np.mean([problems.class_score(classes, found) for found in runs]),
             np.mean([recovery(one[:5], other[:5]) for one, other in permutations(runs, 2)]),
@@ -90,6 +91,11 @@ def cancer_table(seeds):
         ]
     for name, figures in (table | {"mean": np.mean(list(table.values()), axis=0)}).items():
         row(name, *(f"{figure:.2f}" for figure in figures))
+    heading("Stability", "Biclusters × other seeds", "Best match in the other seed")
+    stability, match = np.transpose(foretold)
+    for low, high in pairwise([0, 0.5, 0.7, 0.9, np.inf]):
+        if (within := (low <= stability) & (stability < high)).any():
+            row(f"from {low}", within.sum(), f"{match[within].mean():.2f}")
 
 
 def by_each_method(scenario, seed):

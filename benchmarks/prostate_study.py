@@ -6,11 +6,12 @@ Half of the pathway's selected genes rank the biclusters. The other half is then
 selected genes outside the pathway: an AUC of 0.5 is chance. Random sets of the same size, drawn from the selected
 genes and put through the same splits, give the p-value. The plain t-test ranks by |t| and is told nothing. As a
 positive control, the same is done for a set of genes that are known to be expressed together.
+The last table compares the votes of different seeds.
 """
 
 import argparse
 import logging
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 from bicluster_problems import DATA
@@ -21,7 +22,7 @@ from bulkit._core.symbols import symbols_of
 from bulkit.biclust import sweep, voting
 from bulkit.biclust.methods import METHODS
 
-TOP, RANDOM_SETS = 10, 199
+TOP, RANDOM_SETS, SEEDS = 10, 199, 3
 CONTROL = "HALLMARK_MYOGENESIS"  # smooth muscle, of which prostate samples hold more or less
 
 
@@ -86,6 +87,16 @@ def evaluate(study, t, gene_sets, splits):
         )
 
 
+def steadiness(study, gene_set, method):
+    """Give the Jaccard index of the voted genes and the correlation of the votes, averaged over pairs of seeds."""
+    votes = []
+    for seed in range(SEEDS):
+        bk.tl.vote_genes(study, gene_set, method=method, gene_symbols="IDENTIFIER", rng=seed)
+        votes.append(study.var["votes"].to_numpy())
+    pairs = [(np.sum(a * b > 0) / np.sum(a + b > 0), np.corrcoef(a, b)[0, 1]) for a, b in combinations(votes, 2)]
+    return (f"{figure:.2f}" for figure in np.mean(pairs, axis=0))
+
+
 def main(splits):
     adata = prepared()
     (pathway,) = bk.read_gene_sets(DATA / "prostate/hsa05215_symbols.txt").values()
@@ -106,6 +117,10 @@ def main(splits):
             adata[:, adata.var_names.isin(probes)], t, {"pathway": pathway, "control": control}, splits
         ):
             row(name, *cells)
+    heading("Set", "Votes from", "Voted genes of two seeds: Jaccard index", "Correlation of their votes")
+    study = adata[:, adata.var_names.isin(selections["t-test, 4,000"])].copy()
+    for (label, gene_set), method in product({"pathway": pathway, "control": control}.items(), METHODS):
+        row(label, method, *steadiness(study, gene_set, method))
 
 
 if __name__ == "__main__":

@@ -98,14 +98,42 @@ def test_censored_cells_get_the_mean_and_deviation_of_what_the_floor_hides():
     np.testing.assert_array_equal(expected[~hidden], values[~hidden])
 
 
-def test_blocks_that_fill_much_of_the_matrix():
-    values, truth = (
-        np.random.default_rng(0).normal(size=(50, 150)),
-        [block((0, 20), (0, 60)), block((20, 40), (60, 120))],
-    )
-    for one in truth:
-        values[one.cells] -= 3
-    assert quality(values, truth) >= 0.95
+def with_levels(shape, truth, levels):
+    values = np.random.default_rng(0).normal(size=shape)
+    for one, level in zip(truth, levels, strict=True):
+        values[one.cells] += level
+    return values
+
+
+@pytest.mark.parametrize("levels", [(-3, -3), (-3, 3)])
+def test_blocks_that_fill_much_of_the_matrix_are_not_taken_for_depth(levels):
+    truth = [block((0, 20), (0, 60)), block((20, 40), (60, 120))]
+    assert quality(with_levels((50, 150), truth, levels), truth) >= 0.95
+
+
+@pytest.mark.parametrize("levels", [(3, 3, 3), (3, -3, 3), (-3, 3, 3)])
+def test_layers_that_overlap_by_half_are_told_apart(levels):
+    truth = [block((first, first + 50), (first, first + 50)) for first in (0, 25, 50)]
+    assert quality(with_levels((200, 500), truth, levels), truth) >= 0.95
+
+
+def test_genes_that_two_groups_share_by_chance_make_no_third():
+    rng = np.random.default_rng(0)
+    samples, genes = np.eye(10).repeat(5, axis=0), rng.random((2000, 10)) < 0.15
+    values = rng.normal(samples @ (genes * rng.choice([-3, 3], genes.shape)).T)
+    assert quality(values, from_masks(samples, genes)) >= 0.9
+
+
+def test_a_group_keeps_its_markers_beside_those_of_its_two_halves():
+    truth = [block((0, 20), (0, 60)), block((0, 10), (60, 120)), block((10, 20), (120, 180))]
+    assert quality(with_levels((80, 600), truth, (3, 3, 3)), truth) >= 0.95
+
+
+def test_a_noisy_pattern_keeps_its_flat_genes():
+    rng, true = np.random.default_rng(0), block((0, 50), (0, 50))
+    values = rng.normal(size=(200, 500))
+    values[true.cells] = rng.normal(size=50) + rng.normal(size=50) * rng.normal(size=(50, 1))
+    assert quality(rng.normal(values, 0.75), [true]) >= 0.9
 
 
 def log_counts(rng, shape, depths, *, divided):

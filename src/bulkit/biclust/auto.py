@@ -8,6 +8,7 @@ import numpy as np
 from bulkit._core.progress import progress
 from bulkit._core.threads import in_threads
 from bulkit._core.types import Floats, Integers, Mask
+from bulkit.biclust.additive import fit_jointly
 from bulkit.biclust.background import background, centre_and_spread
 from bulkit.biclust.blocks import BlockSearch
 from bulkit.biclust.censoring import impute_ties
@@ -18,9 +19,9 @@ from bulkit.biclust.result import FEWEST_GENES, FEWEST_SAMPLES, Bicluster, above
 from bulkit.biclust.starts import candidates
 
 _MOST_BICLUSTERS, _MOST_LAYERS_IN_TISSUE = 50, 20  # unless more are asked for; tissue always has another layer
-_SEARCHES = 3
+_LARGE = 2_000_000  # cells
 _FARTHEST = 1e6  # spreads; the search squares deviations in single precision
-_LEAST_PENALTY = 0.05  # nats per cell: where a block and a layer fit alike, the layer is the simpler account
+_SEARCH_PENALTY = 0.05  # nats per cell, which keep the search from faint patterns
 _BARRED = 10.0  # nats per cell, more than any pattern gains
 
 
@@ -29,8 +30,6 @@ def auto(values: Floats, n: int | None, rng: np.random.Generator) -> list[Biclus
     samples, sample_of = np.unique(first_copies(values), return_inverse=True)
     values = values[samples]
     columns = varying_genes(values, FEWEST_SAMPLES + 1)
-    if len(columns) < FEWEST_GENES:
-        return []
     genes, gene_of = np.unique(first_copies(values.T[columns]), return_inverse=True)
     if len(genes) < FEWEST_GENES:
         return []
@@ -53,7 +52,7 @@ def _find(values: Floats, wanted: int, rng: np.random.Generator) -> list[Biclust
     with progress("Biclustering", 2) as advance:
         model = PlaidModel(expected, np.minimum(error / spread, _FARTHEST), first)
         dither = np.nanvar(dithered - expected, axis=0)
-        levels = _levels(model, dither, wanted, rng)
+        levels = _levels(model, expected, dither, wanted, rng)
         advance()
         patterns = _coherent_patterns(dithered, dither, model, first, max(wanted, _MOST_BICLUSTERS), rng)
         advance()
@@ -63,20 +62,21 @@ def _find(values: Floats, wanted: int, rng: np.random.Generator) -> list[Biclust
     return distinct(patterns + [level for level in levels if _lies_mostly_in(free, level, expected)])
 
 
-def _levels(model: PlaidModel, dither: Floats, wanted: int, rng: np.random.Generator) -> list[Bicluster]:
+def _levels(model: PlaidModel, z: Floats, dither: Floats, wanted: int, rng: np.random.Generator) -> list[Bicluster]:
     """Search for layers several times, and then fit ``model`` from all that were found."""
     limit = max(wanted, _MOST_LAYERS_IN_TISSUE)
-    if not (pilot := deepcopy(model).grow(limit, rng, additive=False)).layers:
+    if not (pilot := deepcopy(model).grow(limit, rng)).layers:
         return []
     # What layers leave of noise-free patterns goes together too, but is little: about the dither of their ties.
     noisy = np.median(pilot.unexplained_variances()) > min(2 * float(np.median(dither)), 0.4)
     model.in_tissue = bool(noisy) and shared_information(pilot.z) > 0
-    searches, additive = [pilot] if model.in_tissue else [], not model.in_tissue
-    limit = max(wanted, _MOST_BICLUSTERS) if additive else limit
-    generators = rng.spawn(_SEARCHES - len(searches))
-    searches += in_threads(lambda own: deepcopy(model).grow(limit, own, additive=additive), generators)
-    model.grow(limit, rng, additive=additive, known=[layer.split for search in searches for layer in search.layers])
-    return _with_stability(*(model.as_biclusters(search.layers) for search in (model, *searches)))
+    if not model.in_tissue and len(pilot.layers) == limit:
+        pilot.grow(limit := max(wanted, _MOST_BICLUSTERS), rng)
+    searches = [pilot, *in_threads(lambda own: deepcopy(model).grow(limit, own), rng.spawn(_searches(z) - 1))]
+    model.grow(limit, rng, known=[layer.split for search in searches for layer in search.layers])
+    # In tissue a joint fit would let the weak layers move the strong.
+    fits = in_threads(lambda search: search.layers if model.in_tissue else fit_jointly(search, z), [model, *searches])
+    return _with_stability(*map(model.as_biclusters, fits))
 
 
 def _coherent_patterns(
@@ -84,20 +84,25 @@ def _coherent_patterns(
 ) -> list[Bicluster]:
     """Search several times for blocks that are tighter than the layers make them, and choose among all found."""
     shuffled, repeats = rng.permuted(z, axis=0), first != np.arange(len(z))
-    by_chance = candidates(Cells.of(shuffled, background_density(shuffled) + _LEAST_PENALTY), rng)
+    by_chance = candidates(Cells.of(shuffled, background_density(shuffled) + _SEARCH_PENALTY), rng)
     # In tissue almost any genes go together somewhat. And any two samples lie on a line, as their replicates would.
-    penalty = _LEAST_PENALTY + shared_information(z[~repeats]) + _BARRED * repeats[:, None]
+    penalty = shared_information(z[~repeats]) + _BARRED * repeats[:, None]
     quiet_samples = normal_density(z, centre_and_spread(z.T)[1][:, None])  # Their scatter is ordinary too.
-    cells = Cells.of(z, np.fmax(background_density(z), quiet_samples) + penalty)
+    cells = Cells.of(z, np.fmax(background_density(z), quiet_samples) + penalty + _SEARCH_PENALTY)
     threshold = above_chance(max(block.score for block in by_chance))
     unexplained = model.unexplained_variances() + (0 if model.in_tissue else dither)
     search = BlockSearch(cells, threshold, np.minimum(unexplained, 1), model.in_tissue, limit)
-    searches = [search.run(rng) for _ in range(_SEARCHES)]
+    searches = [search.run(rng) for _ in range(_searches(z))]
+    cells.log_density[:] -= 0 if model.in_tissue else _SEARCH_PENALTY  # It would cost a block its faintest genes.
     chosen = search.select(cells, [block for found in searches for block in found])
     patterns = _with_stability(*([block.as_bicluster() for block in found] for found in (chosen, *searches)))
     least = 0.5 if model.in_tissue else 0  # Tissue has far more tight corners than any search visits.
     # Replicates took no part, and follow their first sample.
     return [one.with_copies(first, np.arange(z.shape[1])) for one in patterns if one.stability > least]
+
+
+def _searches(z: Floats) -> int:
+    return 3 if z.size < _LARGE else 2
 
 
 def _with_stability(consensus: list[Bicluster], *searches: list[Bicluster]) -> list[Bicluster]:

@@ -5,13 +5,14 @@ import numpy as np
 from bulkit._core.compiled import vectorized
 from bulkit._core.interrupts import holding_ctrl_c
 from bulkit._core.types import Floats, Integers
-from bulkit.biclust.neighbours import nearest_samples
+from bulkit.biclust.redundancy import MOST_REPLICATES, nearest_samples
 
 _BIWEIGHT_REACH = 3.5
 _BIWEIGHT_VARIANCE = 0.7116  # of a standard normal under these weights
 _MOST_SHRINKAGE = 2.5  # standard errors: a gene that really differs from the rest keeps its own estimate
 _BANDS, _FEWEST_IN_BAND, _ENOUGH_IN_BAND = 10, 20, 300
 _MOST_RESPONSE = 1.5  # of a band of genes to their sample's offset
+_CLEAR_OFFSET = 1.5  # standard errors
 _ORDINARY_NOISE = 1.2  # times the median sample's; a noisier sample is scaled down to this
 
 
@@ -20,13 +21,12 @@ def background(values: Floats) -> tuple[Floats, Floats]:
     centre, spread = centre_and_spread(values)
     bands = _bands(centre, spread)
     offsets = _offsets(values - centre, centre, bands)
+    offsets *= _differ_between_like_samples(offsets, values - centre - offsets, spread)
     adjusted_centre, adjusted_spread = centre_and_spread(values - offsets)
     # Subtracting the offsets from a gene that is too steady to carry them would draw a pattern into it.
     carries = adjusted_spread < 1.2 * spread
-    centres, spread = (
-        offsets * carries + np.where(carries, adjusted_centre, centre),
-        np.where(carries, adjusted_spread, spread),
-    )
+    centres = offsets * carries + np.where(carries, adjusted_centre, centre)
+    spread = np.where(carries, adjusted_spread, spread)
     return centres, spread * _excess_noise((values - centres) / spread, centre, bands)
 
 
@@ -59,6 +59,12 @@ def _offsets(deviations: Floats, centre: Floats, bands: list[Integers]) -> Float
     added = _lines(levels, by_band - offsets * response, centre)
     added += offsets * np.interp(centre, levels, response)
     return added
+
+
+def _differ_between_like_samples(offsets: Floats, rest: Floats, spread: Floats) -> bool:
+    """Tell depth, which is each sample's own, from the pull of a large bicluster, which all its samples share."""
+    like = nearest_samples(rest / spread, min(MOST_REPLICATES + 1, len(rest) - 1))[0][:, -1]
+    return bool(np.mean((offsets - offsets[like]) ** 2) / 2 > _CLEAR_OFFSET**2 * _middle(spread) ** 2 / len(spread))
 
 
 def _excess_noise(z: Floats, centre: Floats, bands: list[Integers]) -> Floats:

@@ -7,8 +7,8 @@ import numpy as np
 
 from bulkit._core.interrupts import holding_ctrl_c
 from bulkit._core.types import Floats
+from bulkit.biclust.coherence import MOST_NOISE
 from bulkit.biclust.density import Cells
-from bulkit.biclust.genes import MOST_NOISE
 from bulkit.biclust.refine import Block, refine
 from bulkit.biclust.starts import candidates
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 
 from bulkit._core.types import Floats
-from bulkit.biclust.neighbours import bounded_excerpt
+from bulkit.biclust.redundancy import bounded_excerpt
 
 Singles: TypeAlias = NDArray[np.float32]
 

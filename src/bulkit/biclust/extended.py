@@ -5,6 +5,7 @@ chance decide on members. Here every bicluster is judged again by real values al
 """
 
 from collections.abc import Sequence
+from math import prod
 
 import numpy as np
 
@@ -59,7 +60,8 @@ def _combine(values: Floats, biclusters: list[Bicluster], delta: float) -> list[
             genes, samples = np.union1d(current.genes, partner.genes), np.union1d(current.samples, partner.samples)
             inverted = np.union1d(current.inverted, np.setdiff1d(partner.inverted, current.genes))
             union = _settle(values, Bicluster(samples, genes, inverted), delta, samples, genes)
-            if union and union.size > current.size and min(_held(current, union), _held(partner, union)) >= 0.5:
+            held = min(prod(_shares(part, union)) for part in (current, partner)) if union else 0
+            if union and union.size > current.size and held >= 0.5:
                 current = union
                 waiting.remove(partner)
         combined.append(current)
@@ -73,10 +75,6 @@ def _shares(part: Bicluster, whole: Bicluster) -> tuple[float, float]:
 def _likeness(current: Bicluster, other: Bicluster) -> float:
     """Add the shares of samples and of genes: fragments of one pattern have one side in common, but no cells."""
     return sum(_shares(other, current))
-
-
-def _held(part: Bicluster, whole: Bicluster) -> float:
-    return float(np.prod(_shares(part, whole)))
 
 
 def _settle(values: Floats, start: Bicluster, delta: float, samples: Integers, genes: Integers) -> Bicluster | None:

@@ -8,18 +8,17 @@ import numpy as np
 
 from bulkit._core.types import Floats, Integers, Mask
 from bulkit.biclust.density import Singles
-from bulkit.biclust.neighbours import nearest_samples
+from bulkit.biclust.redundancy import nearest_samples
 from bulkit.biclust.result import FEWEST_GENES, FEWEST_SAMPLES, Bicluster, above_chance
 from bulkit.biclust.splits import EFFECT_VARIANCE, Residuals, climb, polish, random_splits, rank, weigh_genes
 
 _KNEE = 2.0  # deviations beyond this many spreads count less and less: one wild value should not make a layer
 _PRIOR_DF = 4.0  # moderates each gene's variance, as in limma
 _NOISE_LEFT = 0.7  # of a standard normal's variance, after that and the layers
-_FIRST_STARTS, _STARTS, _KEPT, _POLISHED = 100, 24, 16, 3
+_STARTS, _KEPT, _POLISHED = 24, 16, 3
 _TWO_SIDED = 0.25  # in a group of less than this share of the samples, genes may be up or down
 _SMALLEST_SIDE = 0.15  # in tissue, the rest of a larger group is a group of its own
 _CLEAR = 3.0  # standard deviations of the other samples
-_SHARED = 0.2  # a layer is fitted again when a new one takes this share of its genes
 _FEW = 0.1  # a smaller share of genes in the other direction does not change the name
 
 
@@ -28,7 +27,7 @@ class Layer(NamedTuple):
 
     split: Mask  # where the search ended
     group: Mask  # its smaller side, and other samples that stand clear of the rest
-    profile: Floats  # centred; before that, around 1 in the group and 0 elsewhere
+    profile: Floats  # around 1 in the group and 0 elsewhere
     genes: Integers
     effects: Floats
     score: float
@@ -39,7 +38,7 @@ class PlaidModel:
 
     def __init__(self, z: Floats, error: Floats, first_replicate: Integers) -> None:
         self.seen, alone = ~np.isnan(z), np.arange(len(z))
-        compressed = np.nan_to_num(_KNEE * np.arcsinh(z / _KNEE))
+        compressed = compress(z)
         centres = compressed.sum(axis=0) / self.seen.sum(axis=0)
         self.z: Singles = np.ascontiguousarray((compressed - centres) * self.seen, np.float32)
         # What the typical gene does not share with the nearest sample is noise, however many genes are in layers.
@@ -48,6 +47,8 @@ class PlaidModel:
         self.unseen_rss = np.nansum(error**2 / (1 + (z / _KNEE) ** 2), axis=0) + self.prior_rss
         rss, df = np.sum(self.z**2, axis=0) + self.unseen_rss, self.seen.sum(axis=0) - 1 + _PRIOR_DF
         self.residuals = Residuals(self.z, rss, df, log(max(len(rss), 500)) / 2)  # as in the extended BIC
+        self.df = df.copy()  # before any layer
+        self.first_starts = int(np.clip(1.5e8 / z.size, 40, 100))  # In a large matrix each costs more.
         self.layers: list[Layer] = []
         self.in_tissue = False  # whether genes still go together after the layers
         # A pair of replicates shows one thing twice. Three or more are a group, whose markers are a finding.
@@ -55,25 +56,19 @@ class PlaidModel:
         self.threshold = self._chance(alone)
         self.threshold_for_pairs = self._chance(self.twin) if (self.twin != alone).any() else self.threshold
 
-    def grow(self, limit: int, rng: np.random.Generator, *, additive: bool, known: Sequence[Mask] = ()) -> "PlaidModel":
-        """Add the best layer while one beats chance, trying the ``known`` splits too.
-
-        Where the layers are ``additive`` they are backfitted. In tissue that would let the weak ones move the strong.
-        """
+    def grow(self, limit: int, rng: np.random.Generator, known: Sequence[Mask] = ()) -> "PlaidModel":
+        """Add the best layer while one beats chance, trying the ``known`` splits too."""
         pool, misses = np.empty((0, len(self.z)), bool), 0
         for step in range(2 * limit if np.isfinite(self.threshold) else 0):
             pool = np.vstack([pool, rank(self.residuals, np.array(known))[0][:_KEPT]]) if known else pool
-            pool, scores = _search(self.residuals, pool, _STARTS if step and not misses else _FIRST_STARTS, rng)
-            layer = self._fit(pool[np.argmax(scores - self._thresholds(pool))])
+            starts = _STARTS if known or (step and not misses) else self.first_starts
+            pool, scores = _search(self.residuals, pool, starts, rng)
+            layer = self._fit(pool[np.argmax(scores - self.thresholds(pool))])
             misses = 0 if self._counts(layer) else misses + 1
             if len(self.layers) >= limit or misses == (2 if self.layers else 8):  # A weak layer is easily missed.
                 break
-            if misses:
-                continue
-            shared = [old for old in self.layers if additive and np.isin(old.genes, layer.genes).mean() > _SHARED]
-            self._add(layer, 1)
-            self._backfit([*shared, layer] if shared else [])
-        self._backfit(self.layers if additive else [])
+            if not misses:
+                self._add(layer)
         return self
 
     def unexplained_variances(self) -> Floats:
@@ -103,17 +98,18 @@ class PlaidModel:
         z = rng.permuted(self.z, axis=0)[rows]
         z -= z.mean(axis=0)
         shuffled = self.residuals._replace(z=z, rss=np.sum(z**2, axis=0) + self.unseen_rss)
-        pool, _ = _search(shuffled, np.empty((0, len(z)), bool), _FIRST_STARTS, rng)
+        pool, _ = _search(shuffled, np.empty((0, len(z)), bool), self.first_starts, rng)
         return above_chance(rank(shuffled, pool[:1], two_sided=True)[1][0])
 
-    def _thresholds(self, splits: Mask) -> Floats:
+    def thresholds(self, splits: Mask) -> Floats:
+        """Give the score that each split has to beat, which is higher as far as it sets pairs of replicates apart."""
         groups = splits ^ (splits.mean(axis=1, keepdims=True) > 0.5)
         repeats = groups & groups[:, self.twin] & (self.twin != np.arange(len(self.twin)))
         in_pairs: Floats = 2 * repeats.sum(axis=1) / groups.sum(axis=1)
         return self.threshold + in_pairs * (self.threshold_for_pairs - self.threshold)
 
     def _counts(self, layer: Layer) -> bool:
-        return len(layer.genes) >= FEWEST_GENES and layer.score > self._thresholds(layer.split[None])[0]
+        return len(layer.genes) >= FEWEST_GENES and layer.score > self.thresholds(layer.split[None])[0]
 
     def _fit(self, split: Mask) -> Layer:
         two_sided = min(split.mean(), 1 - split.mean()) < _TWO_SIDED
@@ -121,30 +117,26 @@ class PlaidModel:
         sign, group = (1, final) if final.mean() <= 0.5 else (-1, ~final)
         weights = weigh_genes(self.residuals, final[None], two_sided=two_sided)[1][0]
         group, profile = _strengths(sign * (self.z @ weights).astype(np.float64), group)
-        (_, rss, df, gene_cost), information, products = self.residuals, profile @ profile, profile @ self.z
+        (_, rss, df, gene_cost), centred = self.residuals, profile - profile.mean()
+        information, products = centred @ centred, centred.astype(np.float32) @ self.z
         explained = products**2 / (information + 1 / EFFECT_VARIANCE) / rss
         evidence = -df / 2 * np.log1p(-explained) - np.log1p(information * EFFECT_VARIANCE) / 2
         genes = np.flatnonzero((evidence > gene_cost) & (two_sided | (sign * products > 0)))
         score = float(rank(self.residuals, final[None], two_sided=two_sided)[1][0])
         return Layer(split, group, profile, genes, products[genes] / information, score)
 
-    def _backfit(self, layers: list[Layer]) -> None:
-        """Fit each of some layers twice more, given all others. Those that the others explain drop out."""
-        waiting = [(layer, 2) for layer in layers]
-        for layer, sweeps in waiting:
-            self._add(layer, -1)
-            new = self._fit(polish(self.residuals, climb(self.residuals, layer.split[None], 2)[0]))
-            if self._counts(new):
-                self._add(new, 1)
-                waiting += [(new, sweeps - 1)] if sweeps > 1 else []
-
-    def _add(self, layer: Layer, sign: int) -> None:
-        """Put a layer into the model or, with a sign of −1, take it out."""
-        self.layers, genes = [old for old in self.layers if old is not layer] + [layer] * (sign > 0), layer.genes
-        rest = self.z[:, genes] - sign * np.outer(layer.profile, layer.effects) * self.seen[:, genes]
+    def _add(self, layer: Layer) -> None:
+        self.layers, genes = [*self.layers, layer], layer.genes
+        rest = self.z[:, genes] - np.outer(layer.profile - layer.profile.mean(), layer.effects) * self.seen[:, genes]
         self.z[:, genes] = rest = rest - rest.mean(axis=0)
         self.residuals.rss[genes] = np.sum(rest**2, axis=0) + self.unseen_rss[genes]
-        self.residuals.df[genes] -= sign
+        self.residuals.df[genes] -= 1
+
+
+def compress(deviations: Floats) -> Floats:
+    """Let large deviations count less and less, and missing ones not at all."""
+    compressed: Floats = np.nan_to_num(_KNEE * np.arcsinh(deviations / _KNEE))
+    return compressed
 
 
 def _search(residuals: Residuals, pool: Mask, starts: int, rng: np.random.Generator) -> tuple[Mask, Floats]:
@@ -155,10 +147,15 @@ def _search(residuals: Residuals, pool: Mask, starts: int, rng: np.random.Genera
 
 
 def _strengths(projection: Floats, group: Mask) -> tuple[Mask, Floats]:
-    """Complete a group, and give how strongly each member shows the layer, shrunk as far as that is noise."""
+    """Complete a group, and give how strongly each member shows the layer."""
     baseline = np.median(projection[~group])
     strength = (projection - baseline) / max(projection[group].mean() - baseline, 1e-9)
     noise = 1.4826 * np.median(np.abs(strength[~group]))
     group = group | (strength > max(_CLEAR * noise, 1 / 3))
-    profile = group * (1 + (strength - 1) * max(1 - noise**2 / (strength[group].var() + 1e-9), 0))
-    return group, profile - profile.mean()
+    return group, shrunk_profile(strength, group, noise, 1.0)
+
+
+def shrunk_profile(strength: Floats, group: Mask, noise: float, mean: float) -> Floats:
+    """Pull the members' strengths to their ``mean`` as far as their scatter is noise. The others get 0."""
+    profile: Floats = group * (mean + (strength - mean) * max(1 - noise**2 / (strength[group].var() + 1e-9), 0))
+    return profile

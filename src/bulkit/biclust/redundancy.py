@@ -1,14 +1,16 @@
 """Genes and samples that tell nothing new: constant ones, copies and replicates. Their agreement is no evidence."""
 
 import numpy as np
+from numpy.typing import NDArray
 
+from bulkit._core.blocks import spans
 from bulkit._core.types import Floats, Integers
-from bulkit.biclust.neighbours import nearest_samples
 
 _FEWEST_DISTINCT, _DISTINCT_SHARE = 8, 0.25
-_MOST_REPLICATES = 4
+MOST_REPLICATES = 4
 _NEAR = 0.65  # of the distance to the nearest sample that is surely no replicate
 _FEWEST_GROUPS = 10
+_ENOUGH_GENES, _SAMPLES_AT_ONCE = 2000, 256
 
 
 def varying_genes(values: Floats, fewest_values: int) -> Integers:
@@ -41,9 +43,27 @@ def first_replicates(z: Floats) -> Integers:
     alone = np.arange(len(z))
     if len(z) <= _FEWEST_GROUPS:
         return alone
-    neighbours, squares = nearest_samples(z, _MOST_REPLICATES)
+    neighbours, squares = nearest_samples(z, MOST_REPLICATES)
     first = np.where(squares < _NEAR**2 * squares[:, -1:], neighbours, alone[:, None]).min(axis=1)
     first = np.minimum(first, alone)
     while (first[first] != first).any():
         first = first[first]
     return first if len(np.unique(first)) >= _FEWEST_GROUPS else alone
+
+
+def bounded_excerpt(z: NDArray[np.floating]) -> Floats:
+    """Give enough of the genes to compare samples by, without gaps or wild values."""
+    return np.asarray(np.clip(np.nan_to_num(z[:, :: max(1, z.shape[1] // _ENOUGH_GENES)]), -3, 3), np.float64)
+
+
+def nearest_samples(z: Floats, count: int) -> tuple[Integers, Floats]:
+    """Give each sample's nearest others and their squared distances, nearest first."""
+    # Whole numbers add up exactly, so the threads of the linear algebra library cannot change the order.
+    points = np.rint(1000 * bounded_excerpt(z))
+    lengths, neighbours, squares = np.sum(points**2, axis=1), [], []
+    for rows in spans(len(z), _SAMPLES_AT_ONCE):
+        distances = lengths[rows, None] + lengths - 2 * points[rows] @ points.T
+        np.fill_diagonal(distances[:, rows], np.inf)
+        neighbours.append(np.argsort(distances, axis=1, kind="stable")[:, :count].copy())
+        squares.append(np.take_along_axis(distances, neighbours[-1], axis=1) / 1000**2)
+    return np.concatenate(neighbours), np.concatenate(squares)

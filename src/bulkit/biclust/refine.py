@@ -10,10 +10,9 @@ import numpy as np
 
 from bulkit._core.compiled import compiled
 from bulkit._core.types import Floats, Integers
+from bulkit.biclust.coherence import GenePrior, fit_genes, fit_samples, learn_prior
 from bulkit.biclust.density import Cells
-from bulkit.biclust.genes import GenePrior, fit_genes, learn_prior
 from bulkit.biclust.result import FEWEST_GENES, FEWEST_SAMPLES, Bicluster
-from bulkit.biclust.samples import fit_samples
 
 _PRIOR_COST = 12.0  # nats for the few numbers of the prior
 _MOST_STEPS = 25
@@ -54,10 +53,10 @@ def refine(cells: Cells, start: Block, forced_genes: int, forced_samples: int) -
         if len(genes) < FEWEST_GENES:
             break
         cost = log_choose(n_genes, len(genes)) + log_choose(n_samples, len(samples)) + profile_cost + _PRIOR_COST
-        score = _total(gene_fits.gain, genes) - cost
+        score = gene_fits.gain[genes].sum() - cost
         stalled = 0 if forcing or not step or score > best.score + max(0.5, 0.01 * abs(score)) else stalled + 1
         if forcing or score > best.score:
-            best = Block(score, samples, profile, genes, _pick(gene_fits.slope, genes), prior)
+            best = Block(score, samples, profile, genes, gene_fits.slope[genes], prior)
         if stalled == 2:
             break
 
@@ -66,7 +65,7 @@ def refine(cells: Cells, start: Block, forced_genes: int, forced_samples: int) -
         samples = members(sample_fits.gain, len(samples), forced_samples if forcing else 0)
         if len(samples) < FEWEST_SAMPLES:
             break
-        profile, profile_cost = _pick(sample_fits.place, samples), _total(sample_fits.cost, samples)
+        profile, profile_cost = sample_fits.place[samples], sample_fits.cost[samples].sum()
     return best
 
 
@@ -75,43 +74,9 @@ def members(gains: Floats, expected: int, at_least: int) -> Integers:
     """Choose those whose gain beats the odds against being one of ``expected`` members, or else the best few."""
     threshold = max(log((len(gains) - expected + 1) / (expected + 1)), 0.0)
     if at_least:
-        threshold = min(threshold, _kth_largest(gains, min(at_least, len(gains))))
-    chosen, count = np.empty(len(gains), np.intp), 0
-    for index, gain in enumerate(gains):
-        if gain >= threshold:
-            chosen[count] = index
-            count += 1
-    return chosen[:count].copy()
-
-
-# numpy's own partition, fancy indexing and sums would each add seconds of compilation.
-@compiled
-def _kth_largest(values: Floats, k: int) -> float:
-    rising = np.full(k, -np.inf)
-    for value in values:
-        slot = 0
-        while slot < k and value > rising[slot]:
-            if slot:
-                rising[slot - 1] = rising[slot]
-            rising[slot] = value
-            slot += 1
-    return float(rising[0])
-
-
-@compiled
-def _pick(values: Floats, chosen: Integers) -> Floats:
-    picked = np.empty(len(chosen))
-    for position, index in enumerate(chosen):
-        picked[position] = values[index]
-    return picked
-
-
-@compiled
-def _total(values: Floats, chosen: Integers) -> float:
-    total = 0.0
-    for index in chosen:
-        total += values[index]
-    return total
+        cut = max(len(gains) - at_least, 0)
+        threshold = min(threshold, np.partition(gains, cut)[cut])
+    return np.nonzero(gains >= threshold)[0]
 
 
 @compiled

@@ -8,18 +8,18 @@ from math import log, log1p
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaln
 
 from bulkit._core.compiled import compiled
 from bulkit._core.interrupts import holding_ctrl_c
 from bulkit._core.types import Floats, Integers, Mask
 from bulkit.biclust.density import Singles
+from bulkit.biclust.refine import log_choose
 from bulkit.biclust.result import FEWEST_SAMPLES
 
 EFFECT_VARIANCE = 8.0  # of the prior on a gene's difference, relative to its noise
 _SIDE_PRIOR_DF = 8.0  # the variance on the smaller side leans on the pooled one
 _WEAK_WEIGHT = 0.01  # of a gene that is nearly a member: enough to steer a start that has none yet
-_NEAREST_MOVES = 16
+_NEAREST_MOVES, _GENES_IN_CACHE = 16, 1024
 _RESIZINGS = np.linspace(-0.6, 0.6, 9)  # of the smaller side
 
 
@@ -49,13 +49,16 @@ def climb(residuals: Residuals, splits: Mask, steps: int) -> Mask:
 
 
 def rank(residuals: Residuals, splits: Mask, *, two_sided: bool = False) -> tuple[Mask, Floats]:
-    """Sort by the genes' evidence, less the nats that it takes to name the samples."""
+    """Sort by the genes' evidence, less the cost of the samples."""
     splits = _distinct(splits)
-    n, sizes = splits.shape[1], splits.sum(axis=1)
-    naming = gammaln(n + 1) - gammaln(sizes + 1) - gammaln(n - sizes + 1)
-    scores = weigh_genes(residuals, splits, two_sided=two_sided)[0] - naming
+    scores = weigh_genes(residuals, splits, two_sided=two_sided)[0] - naming_cost(splits)
     order = np.argsort(-scores, kind="stable")
     return splits[order], scores[order]
+
+
+def naming_cost(splits: Mask) -> Floats:
+    """Give the nats that it takes to name the samples of each split."""
+    return np.array([log_choose(splits.shape[1], size) for size in splits.sum(axis=1)])
 
 
 def polish(residuals: Residuals, split: Mask, *, two_sided: bool = False) -> Mask:
@@ -96,13 +99,15 @@ def _upper_groups(rows: Singles) -> Mask:
 def weigh_genes(residuals: Residuals, splits: Mask, *, two_sided: bool = False) -> tuple[Floats, Singles]:
     """Give each split's summed evidence, and its members' weights in the linear discriminant."""
     evidence, weights = np.zeros(len(splits)), np.zeros((len(splits), len(residuals.rss)), np.float32)
-    _weigh_genes(residuals, np.ascontiguousarray(splits), two_sided, evidence, weights)
+    for first in range(0, len(residuals.rss), _GENES_IN_CACHE):
+        _weigh_genes(residuals, first, np.ascontiguousarray(splits), two_sided, evidence, weights)
     return evidence, weights
 
 
 @compiled
-def _weigh_genes(residuals: Residuals, splits: Mask, two_sided: bool, evidence: Floats, weights: Singles) -> None:
-    (z, rss, df, gene_cost), n = residuals, splits.shape[1]
+def _weigh_genes(data: Residuals, first: int, splits: Mask, two_sided: bool, evidence: Floats, out: Singles) -> None:
+    (z, rss, df, gene_cost), n = data, splits.shape[1]
+    rss, df = rss[first : first + _GENES_IN_CACHE], df[first:]
     sums, squares, summed = np.zeros(len(rss), np.float32), np.zeros(len(rss), np.float32), np.zeros(n, np.bool_)
     near = np.empty(len(rss), np.intp)
     for row, split in enumerate(splits):
@@ -110,7 +115,8 @@ def _weigh_genes(residuals: Residuals, splits: Mask, two_sided: bool, evidence: 
         upper, size = 2 * size <= n, min(size, n - size)
         for sample in range(n):  # The sums over the smaller side follow from those of the split before.
             if summed[sample] != (split[sample] == upper):
-                summed[sample], change, values = not summed[sample], np.float32(-1 if summed[sample] else 1), z[sample]
+                change, values = np.float32(-1 if summed[sample] else 1), z[sample, first:]
+                summed[sample] = not summed[sample]
                 for gene in range(len(rss)):
                     sums[gene] += change * values[gene]
                     squares[gene] += change * values[gene] * values[gene]
@@ -127,4 +133,4 @@ def _weigh_genes(residuals: Residuals, splits: Mask, two_sided: bool, evidence: 
             variance = max(own, pooled)  # A gene that is up in only part of the smaller side belongs elsewhere.
             gain = df[gene] / 2 * log(1 + explained / (df[gene] * variance)) - cost
             evidence[row] += max(gain, 0.0)
-            weights[row, gene] = sign * sums[gene] / variance * (1.0 if gain > 0 else _WEAK_WEIGHT)
+            out[row, first + gene] = sign * sums[gene] / variance * (1.0 if gain > 0 else _WEAK_WEIGHT)

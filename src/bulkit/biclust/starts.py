@@ -4,12 +4,11 @@ from functools import partial
 
 import numpy as np
 
-from bulkit._core.compiled import vectorized
 from bulkit._core.interrupts import holding_ctrl_c
 from bulkit._core.threads import in_threads
 from bulkit._core.types import Floats, Integers
+from bulkit.biclust.coherence import MOST_NOISE, GenePrior, fit_genes
 from bulkit.biclust.density import Cells, Singles
-from bulkit.biclust.genes import MOST_NOISE, GenePrior, fit_genes
 from bulkit.biclust.refine import Block, log_choose, refine
 from bulkit.biclust.result import FEWEST_GENES, FEWEST_SAMPLES
 
@@ -19,29 +18,27 @@ _NO_GENES = np.empty(0, np.intp)
 
 def candidates(cells: Cells, rng: np.random.Generator) -> list[Block]:
     """Grow many starts; fewer in a large matrix, where each costs more."""
-    starts = int(np.clip(1e7 / cells.z.size, 40, 150))
-    return in_threads(partial(_grow, cells, seed=int(rng.integers(2**63))), range(starts))
+    starts = int(np.clip(1e7 / cells.z.size, 40, 200))
+    return in_threads(partial(_grow, cells, np.nan_to_num(cells.z), seed=int(rng.integers(2**63))), range(starts))
 
 
 @holding_ctrl_c()
-def _grow(cells: Cells, number: int, seed: int) -> Block:
+def _grow(cells: Cells, filled: Singles, number: int, seed: int) -> Block:
     """Draw a start and refine it. The kinds of start take turns by ``number``."""
     rng = np.random.default_rng([seed, number])
     n_samples, n_genes = cells.z.shape
-    height = _size(rng, min(FEWEST_GENES + 2, n_genes), min(40, n_genes / 4))
+    height = _size(rng, min(FEWEST_GENES + 2, n_genes), min(80, n_genes / 4))
     width = _size(rng, FEWEST_SAMPLES + 1, n_samples / 2)
-    start = _STARTS[number % len(_STARTS)](cells, rng, height, width)
-    if len(start.samples) < FEWEST_SAMPLES:
-        return start
+    start = _neighbours(filled, rng, height) if number % 3 < 2 else _plateau(cells.z, rng, width)
     if n_genes < 3 * _NEARBY:
         return refine(cells, start, height, width)
-    return _refine_nearby(cells, start, height, width)
+    return _refine_nearby(cells, filled, start, height, width)
 
 
-def _refine_nearby(cells: Cells, start: Block, height: int, width: int) -> Block:
+def _refine_nearby(cells: Cells, filled: Singles, start: Block, height: int, width: int) -> Block:
     """Refine among the genes that fit the start best. Most starts lead nowhere, and this finds out cheaply."""
     if len(start.genes):  # It spans all samples, where a covariance is far cheaper than a fit.
-        gains = np.abs(_covariances(cells.z, start.profile)).astype(np.float64)
+        gains = np.abs(start.profile.astype(np.float32) @ filled).astype(np.float64)
     else:
         gains = fit_genes(cells, start.samples, start.profile, start.prior).gain
     nearby = np.union1d(np.argpartition(-gains, _NEARBY)[:_NEARBY], start.genes)
@@ -61,11 +58,14 @@ def _start(samples: Integers, profile: Floats, prior: GenePrior, genes: Integers
     return Block(-np.inf, samples.copy(), profile, genes, np.empty(0), prior)
 
 
-def _plateau(cells: Cells, rng: np.random.Generator, height: int, width: int) -> Block:
+def _some_genes(z: Singles, rng: np.random.Generator) -> Singles:
+    """Draw a few genes or many, so that the best of them is now an ordinary gene and now a striking one."""
+    return z.T[rng.integers(z.shape[1], size=_size(rng, 1, 100))]
+
+
+def _plateau(z: Singles, rng: np.random.Generator, width: int) -> Block:
     """Start from the samples in which a gene is most nearly constant."""
-    genes = cells.z.T[
-        rng.integers(cells.z.shape[1], size=_size(rng, 1, 100))
-    ]  # The best is now ordinary, now striking.
+    genes = _some_genes(z, rng)
     ordered = np.sort(genes, axis=1)
     spans = np.fmin(ordered[:, width - 1 :] - ordered[:, : 1 - width], np.inf)
     gene, first = divmod(int(spans.argmin()), spans.shape[1])
@@ -73,25 +73,10 @@ def _plateau(cells: Cells, rng: np.random.Generator, height: int, width: int) ->
     return _start(samples, np.zeros(width), GenePrior(0.2, 0.0, 1.0, 0.01, 0.01))
 
 
-def _neighbours(cells: Cells, rng: np.random.Generator, height: int, width: int) -> Block:
-    """Start from the genes that covary most with a gene, in the same direction or in both."""
-    z, mirrored = cells.z, rng.random() < 0.5
-    covariances = _covariances(z, z[:, rng.integers(z.shape[1])].astype(np.float64))
+def _neighbours(z: Singles, rng: np.random.Generator, height: int) -> Block:
+    """Start from the genes that covary most with any gene or a variable one, in the same direction or in both."""
+    (mirrored, variable), drawn = rng.random(2) < (0.5, 0.7), _some_genes(z, rng)
+    covariances = drawn[np.sum(drawn**2, axis=1).argmax() if variable else 0] @ z
     genes = np.sort(np.argpartition(-np.abs(covariances) if mirrored else -covariances, height - 1)[:height])
-    profile = np.nan_to_num(z[:, genes] * np.sign(covariances[genes])).astype(np.float64).mean(axis=1)
-    prior = GenePrior(MOST_NOISE, 0.0, 0.1, 0.02, 0.5 if mirrored else 0.01)
-    return _start(np.arange(len(z)), profile, prior, genes)
-
-
-@vectorized
-def _covariances(z: Singles, profile: Floats) -> Singles:
-    products = np.zeros(z.shape[1], np.float32)
-    for sample in range(len(z)):
-        row, value = z[sample], np.float32(profile[sample])
-        for gene in range(len(row)):
-            product = row[gene] * value
-            products[gene] += product if product == product else np.float32(0)
-    return products
-
-
-_STARTS = (_neighbours, _neighbours, _plateau)
+    profile = (z[:, genes] * np.sign(covariances[genes])).astype(np.float64).mean(axis=1)
+    return _start(np.arange(len(z)), profile, GenePrior(MOST_NOISE, 0.0, 0.1, 0.02, 0.5 if mirrored else 0.01), genes)

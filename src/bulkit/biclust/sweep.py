@@ -42,9 +42,7 @@ def checked_grid(sweep: Mapping[str, Sequence[Any]]) -> Grid:
     """Check the form of a user's sweep, and turn its generators into seeds, which the history can record."""
     lists = isinstance(sweep, Mapping) and all(np.ndim(values) == 1 and len(values) for values in sweep.values())
     if not lists or prod(map(len, sweep.values())) > _MOST_RUNS:
-        msg = (
-            f'`sweep` must list values by parameter, such as {{"delta": [0.1, 0.2]}}, for at most {_MOST_RUNS:,} runs.'
-        )
+        msg = f'`sweep` must list values by parameter, as in {{"delta": [0.1, 0.2]}}, for at most {_MOST_RUNS:,} runs.'
         raise InputError(msg)
     for name in sweep:
         require_choice("parameter to sweep", name, Settings._fields)

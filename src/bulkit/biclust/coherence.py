@@ -1,4 +1,4 @@
-"""Fitting genes to a coherent block's profile.
+"""The model of a coherent block, and how well each gene and each sample fits it.
 
 Inside a bicluster a standardized cell is ``offset[gene] + slope[gene] * profile[sample] + noise``. Offsets, slopes and
 the profile are drawn from normal distributions that are learned with the bicluster, so constant, shift and scale
@@ -17,7 +17,7 @@ from bulkit._core.compiled import compiled
 from bulkit._core.types import Floats, Integers
 from bulkit.biclust.density import Cells
 
-LEAST_VARIANCE = 0.05**2  # keeps the evidence for a noise-free pattern finite
+_LEAST_VARIANCE = 0.05**2  # keeps the evidence for a noise-free pattern finite
 MOST_NOISE = 0.6
 
 _NOISE_DF = 24.0  # genes differ in noise: their variances are inverse-gamma with these degrees of freedom
@@ -41,9 +41,17 @@ class GeneFits(NamedTuple):
     offset: Floats
     slope: Floats
     rss: Floats  # the residual sum of squares
-    seen: Floats  # cells
+    df: Floats  # of the residuals
     offset_df: Floats  # how far the data, and not the prior, decided the offset: from 0 to 1
     slope_df: Floats
+
+
+class SampleFits(NamedTuple):
+    """How each sample of the matrix would fit into a bicluster."""
+
+    gain: Floats  # the marginal log-likelihood of its cells, less the background's
+    place: Floats  # its value in the profile
+    cost: Floats  # what stating that value takes from the gain
 
 
 @compiled
@@ -97,45 +105,50 @@ def fit_genes(cells: Cells, samples: Integers, profile: Floats, prior: GenePrior
             + (log_upright if sign > 0 else log_inverted)
             - sums[6, i]
         )
-        fits.offset[gene], fits.slope[gene], fits.rss[gene], fits.seen[gene] = offset, slope, rss, n
         fits.offset_df[gene], fits.slope_df[gene] = 1 - offset_ridge * a22 * inverse, 1 - slope_ridge * a11 * inverse
+        fits.offset[gene], fits.slope[gene], fits.rss[gene] = offset, slope, rss
+        fits.df[gene] = max(n - fits.offset_df[gene] - fits.slope_df[gene], 0.0)
     return fits
 
 
 @compiled
-def precision(fits: GeneFits, gene: int, noise: float) -> float:
-    """Estimate the reciprocal of one gene's own noise variance."""
-    df = max(fits.seen[gene] - fits.offset_df[gene] - fits.slope_df[gene], 0.0)
-    return float((_NOISE_DF + df) / (_NOISE_DF * noise + fits.rss[gene]))
+def fit_samples(cells: Cells, genes: Integers, fits: GeneFits, noise: float, profile: Floats) -> SampleFits:
+    """Regress every sample on the genes' slopes, with the spread of the present profile as a ridge."""
+    steepness = np.abs(fits.slope[genes]).mean()  # The scale of the pattern belongs to the profile.
+    mean, variance = profile.mean() * steepness, max(profile.var() * steepness**2, _LEAST_VARIANCE)
+    offsets, slopes, weights = fits.offset[genes], fits.slope[genes] / steepness, _precisions(fits, genes, noise)
+    constants = np.log(weights / (2 * pi)) / 2
+    out = np.empty((3, len(cells.z)))
+    for sample in range(len(cells.z)):
+        row, densities = cells.z[sample], cells.log_density[sample]
+        aa = ar = rr = rest = 0.0
+        for i, gene in enumerate(genes):
+            if row[gene] == row[gene]:
+                residual, slope, weight = row[gene] - offsets[i], slopes[i], weights[i]
+                aa += weight * slope * slope
+                ar += weight * slope * residual
+                rr += weight * residual * residual
+                rest += constants[i] - densities[gene]
+        place = (ar + mean / variance) / (aa + 1 / variance)
+        cost = (log1p(aa * variance) + (place - mean) ** 2 / variance) / 2
+        out[0, sample] = rest - (rr - 2 * place * ar + place**2 * aa) / 2 - cost
+        out[1, sample], out[2, sample] = place, cost
+    return SampleFits(out[0], out[1], out[2])
 
 
 @compiled
-def mean_steepness(fits: GeneFits, genes: Integers) -> float:
-    """Average the size of the slopes. Dividing by it leaves the scale of the pattern to the profile."""
-    total = 0.0
-    for gene in genes:
-        total += abs(fits.slope[gene])
-    return total / len(genes)
+def _precisions(fits: GeneFits, genes: Integers, noise: float) -> Floats:
+    """Estimate the reciprocal of each gene's own noise variance."""
+    return (_NOISE_DF + fits.df[genes]) / (_NOISE_DF * noise + fits.rss[genes])
 
 
 @compiled
 def learn_prior(fits: GeneFits, genes: Integers, old: GenePrior) -> GenePrior:
     """Re-estimate the members' distributions, dividing each scatter by the degrees of freedom behind it."""
-    steepness, offset_mean, inverted = mean_steepness(fits, genes), 0.0, 0.0
-    for gene in genes:
-        offset_mean += fits.offset[gene] / len(genes)
-        inverted += fits.slope[gene] < 0
-    rss = offset_scatter = slope_scatter = 0.0
-    df = offset_df = slope_df = 1e-9
-    for gene in genes:
-        weight = precision(fits, gene, old.noise)
-        rss += weight * fits.rss[gene]
-        df += weight * (fits.seen[gene] - fits.offset_df[gene] - fits.slope_df[gene]) * (1 - 1 / len(genes))
-        offset_scatter += (fits.offset[gene] - offset_mean) ** 2
-        slope_scatter += (abs(fits.slope[gene]) / steepness - 1) ** 2
-        offset_df += fits.offset_df[gene]
-        slope_df += fits.slope_df[gene]
-    noise, slope_variance = max(rss / df, LEAST_VARIANCE), max(slope_scatter / slope_df, LEAST_VARIANCE)
-    inverted_share = (inverted + 0.1) / (len(genes) + 0.2)
-    offset_variance = max(offset_scatter / offset_df, LEAST_VARIANCE)
-    return GenePrior(min(noise, MOST_NOISE), offset_mean, offset_variance, min(slope_variance, 1.0), inverted_share)
+    offsets, slopes, weights = fits.offset[genes], fits.slope[genes], _precisions(fits, genes, old.noise)
+    n, sizes, inverted_share = len(genes), np.abs(slopes), ((slopes < 0).sum() + 0.1) / (len(genes) + 0.2)
+    rss, df = (weights * fits.rss[genes]).sum(), (weights * fits.df[genes]).sum() * (1 - 1 / n)
+    noise = min(max(rss / (df + 1e-9), _LEAST_VARIANCE), MOST_NOISE)
+    offset_variance = max(n * offsets.var() / (fits.offset_df[genes].sum() + 1e-9), _LEAST_VARIANCE)
+    slope_variance = max(n * (sizes / sizes.mean()).var() / (fits.slope_df[genes].sum() + 1e-9), _LEAST_VARIANCE)
+    return GenePrior(noise, offsets.mean(), offset_variance, min(slope_variance, 1.0), inverted_share)
