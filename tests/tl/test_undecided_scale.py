@@ -146,3 +146,17 @@ def test_logs_of_whole_intensities_are_not_taken_for_those_of_counts():
     bk.pp.clip(adata, 1)
     bk.pp.log2(adata, pseudocount=0)
     assert discoveries(adata) < 5
+
+
+def test_logs_with_two_decimals_are_refused_only_if_of_raw_counts():
+    rng = np.random.default_rng(0)
+    reads = rng.poisson(np.repeat([4, 12], 4)[:, None] * rng.lognormal(3, 2, 6000))
+    raw, normalized = (
+        AnnData(np.log2(values + 1).round(2), {"group": np.repeat(["a", "b"], 4)})
+        for values in (reads, np.rint(reads / reads.sum(axis=1, keepdims=True) * 1e6))
+    )
+    with pytest.raises(bk.InputError, match="never normalized"):
+        discoveries(raw)
+    bk.pp.set_scale(normalized, "log2")
+    discoveries(normalized)
+    assert abs(bk.get.ranking(normalized)["log2fc"].median()) < 0.05

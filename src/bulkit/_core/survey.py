@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from bulkit._core import blocks
-from bulkit._core.layouts import is_column_major
+from bulkit._core.layouts import as_block, is_column_major
 from bulkit._core.threads import in_threads
 from bulkit._core.types import Floats, Integers, Mask, Matrix
 
-_SAMPLES_AVERAGED = 16
+_SAMPLES_INSPECTED = 16
 _WELL_EXPRESSED = 10
 
 
@@ -123,11 +123,16 @@ def find_cells(values: Matrix, is_bad: Callable[[Floats], Mask]) -> tuple[int, i
     return int(counts.sum()), sample, int(first_genes[sample])
 
 
+def some_samples(values: Matrix) -> Floats:
+    """Give a few rows from across a matrix, to judge it by. Do not write to them."""
+    # Spreading over a lazy matrix would read every chunk.
+    stride = 1 if blocks.is_lazy(values) else max(1, -(-values.shape[0] // _SAMPLES_INSPECTED))
+    return as_block(blocks.as_floats(values[: stride * _SAMPLES_INSPECTED : stride]))
+
+
 def expressed_genes(values: Matrix) -> Integers:
     """Give the columns that normalization rests on: those that average 10 in some samples or, of logs, all."""
-    # Spreading over a lazy matrix would read every chunk.
-    stride = 1 if blocks.is_lazy(values) else max(1, values.shape[0] // _SAMPLES_AVERAGED)
-    rows = blocks.as_floats(values[: stride * _SAMPLES_AVERAGED : stride])
+    rows = some_samples(values)
     with np.errstate(invalid="ignore", over="ignore"):
         unlogged, high = (rows > 4 * _WELL_EXPRESSED).any(), np.nansum(rows, axis=0) >= _WELL_EXPRESSED * len(rows)
     return np.flatnonzero(high) if unlogged and high.any() else np.arange(values.shape[1])

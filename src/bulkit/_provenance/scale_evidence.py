@@ -3,16 +3,16 @@
 import numpy as np
 
 from bulkit._core import blocks
-from bulkit._core.layouts import as_block
+from bulkit._core.survey import some_samples
 from bulkit._core.types import Floats, Matrix
 from bulkit._provenance.scale import LARGEST_LOG, LOG_BASES, Scale
 
-_SAMPLES_INSPECTED = 16
 _GENES_INSPECTED = 200
 _LEAST_GENES_FOR_LEVELS, _MOST_GENES_FOR_LEVELS = 10, 5000
 _GENES_ON_AN_ARRAY = 2000
 _LEAST_GENES = 50  # for a quantile over genes
 _FEW_READS = 5
+_LEVELS_OF_COUNTS = 12  # Larger counts are no longer whole once their logs have two decimals.
 _SHORTEST_READ = 20
 _LEAST_WHOLE_SHARE = 0.2  # rounding to one decimal makes a tenth whole
 _LEAST_SHARE_ON_A_FLOOR = 0.02
@@ -57,14 +57,14 @@ def are_logs_of_raw_counts(values: Matrix) -> bool:
     rows, seen = _inspect(values)
     if not seen.size or seen.max() > LARGEST_LOG:
         return False
+    levels = np.unique(seen)[:_LEVELS_OF_COUNTS]
     for base in LOG_BASES.values():
-        lowest = base ** seen.min()
+        lowest = base ** levels[0]
         # If weak genes were dropped, only the pseudocount's fraction shows.
         pseudocount = lowest if lowest <= _FEW_READS else lowest % 1
-        # Rounding the logs has moved the large counts.
-        logs = seen[(seen > seen.min()) & (seen < np.log(100) / np.log(base))][:_MOST_GENES_FOR_LEVELS]
-        small = base**logs - pseudocount
-        if small.size >= _LEAST_GENES and (np.abs(small - np.rint(small)) < 0.05).all() and (logs % 1).any():
+        small = base**levels - pseudocount
+        whole = np.rint(small)
+        if len(np.unique(whole[whole < 100])) == _LEVELS_OF_COUNTS and (np.abs(small - whole) < 0.05).all():
             return may_differ_by_depth(np.rint(base**rows - pseudocount))
     return False
 
@@ -73,9 +73,7 @@ def _inspect(values: Matrix) -> tuple[Floats, Floats]:
     """Give a few samples, and their finite values."""
     if 0 in values.shape:
         return np.empty((0, 0)), np.empty(0)
-    # Spreading over a lazy matrix would read every chunk.
-    stride = 1 if blocks.is_lazy(values) else -(-values.shape[0] // _SAMPLES_INSPECTED)
-    rows = as_block(blocks.as_floats(values[: stride * _SAMPLES_INSPECTED : stride]))
+    rows = some_samples(values)
     return rows, rows.ravel() if (finite := np.isfinite(rows)).all() else rows[finite]
 
 

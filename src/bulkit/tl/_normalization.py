@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from bulkit._core import blocks, slots
+from bulkit._core import slots
 from bulkit._core.errors import InputError
 from bulkit._core.messages import note
+from bulkit._core.survey import some_samples
 from bulkit._core.types import Integers, Matrix
 from bulkit._provenance import LOG_BASES, Scale, Step, accounted_genes, are_logs_of_raw_counts, is_panel
-
-_SAMPLES_INSPECTED = 16
 
 
 def require_sound_normalization(step: Step, genes: Integers, *, method_is_named: bool) -> None:
@@ -22,12 +21,13 @@ def require_sound_normalization(step: Step, genes: Integers, *, method_is_named:
         raise panel_error(step, "Their totals are equal, so that has been done.")
     elif step.scale in LOG_BASES and not _were_linear(step) and are_logs_of_raw_counts(step.values):
         problem = (
-            "These are logs of counts that were never normalized, so sequencing depth passes for differential "
-            "expression. Go back to the counts, as with `adata.X = np.rint(2**adata.X - 1)` for log2(count + 1), or "
-            "normalize the logs with `bk.pp.quantile_normalize` (--normalize quantile)."
+            "These are logs of whole numbers whose level differs between samples, as of counts that were never "
+            "normalized, so depth would pass for differential expression. Go back to the counts, as with "
+            "`adata.X = np.rint(2**adata.X - 1)` for log2(count + 1), or normalize the logs with "
+            "`bk.pp.quantile_normalize` (--normalize quantile)."
         )
         if not method_is_named:
-            msg = f'{problem} To test them as they are, name the test: `method="moderated"`.'
+            msg = f'{problem} If they are normalized, or to test them anyway, name the test: `method="moderated"`.'
             raise InputError(msg)
         note(problem)
 
@@ -50,7 +50,7 @@ def _were_linear(step: Step) -> bool:
 
 def _have_equal_totals(values: Matrix, scale: Scale) -> bool:
     """Tell whether another tool scaled the samples to one total over just these genes."""
-    rows = blocks.as_floats(values[:_SAMPLES_INSPECTED])
+    rows = some_samples(values)
     with np.errstate(over="ignore", invalid="ignore"):
         totals = (LOG_BASES[scale] ** rows - 1 if scale in LOG_BASES else rows).sum(axis=1)
         return bool(np.ptp(totals) < 1e-5 * totals[0])
