@@ -71,3 +71,12 @@ def test_a_contrast_does_not_replace_one_of_another_name(adata):
     bk.tl.differential_expression(adata, "~ condition", {"a+b": "condition"})
     with pytest.raises(bk.InputError, match=r"would replace 'a\+b'"):
         bk.tl.differential_expression(adata, "~ batch", {"a-b": "batch"})
+
+
+@pytest.mark.filterwarnings("ignore:.*a new history starts")
+def test_a_ranking_that_scanpy_replaced_can_be_made_again_under_a_new_history(adata):
+    bk.tl.rank_genes(adata, "condition")
+    sc.tl.rank_genes_groups(adata, "condition", pts=True)
+    sc.pp.scale(adata)
+    bk.tl.rank_genes(adata, "condition")
+    assert bk.get.ranking(adata, "treated").attrs["method"] == "voom"

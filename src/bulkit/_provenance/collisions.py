@@ -28,10 +28,12 @@ def entries_to_rescue(
         if not slot.exists(adata):
             continue
         old, writer = slot.read(adata), history.writer_of(slot)
+        # A history that was replaced leaves no writers, and scanpy may have stored its own version since.
+        is_own = _has_usual_key(record) if writer is None else history.steps[writer].name == record.name
         if slot not in ours:
             if not _is_superseded(slot, old, new, record):
                 rescued[slot] = free_name(slot.key, getattr(adata, slot.container))
-        elif (writer is None or history.steps[writer].name != record.name) and not _have_one_form(old, new):
+        elif not (is_own or _have_one_form(old, new)):
             maker = "another step" if writer is None else f"`bk.{history.steps[writer].name}`"
             msg = f"{slot} holds a result of {maker}, which would be lost. Choose another `key_added`, or delete it."
             raise InputError(msg)
@@ -51,9 +53,12 @@ def _is_superseded(slot: Slot, old: object, new: object, record: Record) -> bool
     if slot.container in {"obs", "var"}:
         return pd.Series(old).reset_index(drop=True).equals(pd.Series(new).reset_index(drop=True))
     # One array looks like another, so only a usual key, such as X_pca, tells what it holds.
+    return _have_one_form(old, new) and (_has_usual_key(record) or not isinstance(new, np.ndarray))
+
+
+def _has_usual_key(record: Record) -> bool:
     key = inspect.signature(record.definition.function).parameters.get("key_added")
-    is_usual = key is None or record.parameters.get("key_added", key.default) == key.default
-    return _have_one_form(old, new) and (is_usual or not isinstance(new, np.ndarray))
+    return key is None or record.parameters.get("key_added", key.default) == key.default
 
 
 def _have_one_form(old: object, new: object) -> bool:
