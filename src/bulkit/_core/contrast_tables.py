@@ -47,10 +47,14 @@ def storage_key(key: str, name: str) -> str:
     return f"{key}_" + re.sub(r"\W+", "_", name)
 
 
+def is_summary(entry: object) -> bool:
+    """Tell whether an entry of ``uns`` says what a contrast tested."""
+    return isinstance(entry, Mapping) and "contrast_summary" in entry
+
+
 def is_contrast(adata: AnnData, stored_key: str) -> bool:
     """Tell whether a key of ``uns`` and ``varm`` holds a contrast."""
-    entry = adata.uns.get(stored_key)
-    return isinstance(entry, Mapping) and "contrast_summary" in entry and stored_key in adata.varm
+    return is_summary(adata.uns.get(stored_key)) and stored_key in adata.varm
 
 
 def summaries(adata: AnnData, key: str = KEY) -> dict[str, ContrastSummary]:

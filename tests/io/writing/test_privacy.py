@@ -321,3 +321,13 @@ def test_a_matrix_that_gives_a_dropped_sample_back_is_refused_by_whatever_route(
     bk.write(adata, tmp_path / "whole.h5ad")
     with pytest.raises(bk.InputError, match="can be worked out"):
         bk.write(adata[:-1], tmp_path / "study.h5ad")
+
+
+def test_a_contrasts_summary_leaves_with_its_table(tmp_path):
+    adata = counts()
+    bk.tl.differential_expression(adata, "~ condition")
+    with pytest.warns(bk.BulkitWarning, match="de_condition"):
+        bk.write(adata[1:], tmp_path / "study.h5ad")
+    back = bk.read(tmp_path / "study.h5ad")
+    assert "de_condition" not in {*back.uns, *back.varm}
+    assert "de_condition" in adata.uns

@@ -9,6 +9,7 @@ import pandas as pd
 from anndata import AnnData
 
 from bulkit._core import access, blocks, rankings, slots
+from bulkit._core.contrast_tables import is_summary
 from bulkit._core.copies import assembled, parts_of
 from bulkit._core.errors import InputError, listing
 from bulkit._core.messages import note, warn
@@ -249,4 +250,6 @@ def _removed_if_per_gene(slot: Slot, parts: dict[str, Any]) -> bool:
         )
     if measured:
         del parts[slot.container][slot.key]
+        if slot.container == "varm" and is_summary(parts.get("uns", {}).get(slot.key)):
+            del parts["uns"][slot.key]
     return measured
