@@ -23,7 +23,9 @@ def named(ids: Any) -> pd.DataFrame:
     return pd.DataFrame(index=pd.Index(ids, dtype=str))
 
 
-def typed(columns: Mapping[str, Sequence[str] | pl.Series], ids: Any, missing: Sequence[str] = ()) -> pd.DataFrame:
+def typed(
+    columns: Mapping[str, Sequence[str] | pl.Series], ids: Any, missing: Sequence[str] = (), *, of_samples: bool = False
+) -> pd.DataFrame:
     """Build annotation from text: numbers where a whole column is numbers, and NaN where missing."""
     data: dict[str, Any] = {}
     for name, column in columns.items():
@@ -35,10 +37,15 @@ def typed(columns: Mapping[str, Sequence[str] | pl.Series], ids: Any, missing: S
         elif known.all():
             data[name] = numbers
         else:
-            gapped = np.full(len(known), np.nan)
-            gapped[known] = numbers
+            data[name] = np.full(len(known), np.nan)
+            data[name][known] = numbers
             # As floats, numbered batches would become a slope once the unlabelled samples are dropped.
-            data[name] = pd.array(gapped, dtype="Int64") if may_be_labels(pd.Series(numbers, name=name)) else gapped
+            if of_samples and may_be_labels(pd.Series(numbers, name=name)):
+                data[name] = pd.array(data[name], dtype="Int64")
+                note(
+                    f"obs[{name!r}] has whole numbers and blanks. AnnData refuses a mask with blanks, so select as in "
+                    f"`adata[(adata.obs[{name!r}] == {numbers[0]}).fillna(False)]`."
+                )
     return pd.DataFrame(data, index=pd.Index(ids, dtype=str))
 
 

@@ -83,7 +83,9 @@ class Sheet:
             added = added.drop(columns=best.column)
         obs = obs[keep]
         if self._is_text:
-            added = typed({str(name): list(column.fillna("")) for name, column in added.items()}, list(obs.index))
+            added = typed(
+                {str(name): list(column.fillna("")) for name, column in added.items()}, list(obs.index), of_samples=True
+            )
         added = with_categories(added.set_axis(obs.index))
         point_out_typos(added.drop(columns=best.column, errors="ignore"), best.source)
         return add_columns(obs, added, best.source), keep

@@ -68,11 +68,12 @@ def read_file(path: Path, options: Options, sheet: Sheet, on_disk: OnDisk | None
     if table := quantification.plan(text, head, options):
         return load(table), "quantification"
     study = load(delimited.plan(text, head, options, sheet), on_disk)
-    study.obs, study.var = _annotated(study.obs, sides.get("samples")), _annotated(study.var, sides.get("genes"))
+    study.obs = _annotated(study.obs, sides.get("samples"), of_samples=True)
+    study.var = _annotated(study.var, sides.get("genes"), of_samples=False)
     return study, ""
 
 
-def _annotated(frame: pd.DataFrame, worksheet: Text | None) -> pd.DataFrame:
+def _annotated(frame: pd.DataFrame, worksheet: Text | None, *, of_samples: bool) -> pd.DataFrame:
     """Add a worksheet's columns, if its first one lists the same ids."""
     if worksheet is None:
         return frame
@@ -82,4 +83,4 @@ def _annotated(frame: pd.DataFrame, worksheet: Text | None) -> pd.DataFrame:
         note(f"Left out {worksheet.name}, whose first column does not list each id once.")
         return frame
     columns = {cells[0]: [cells[rows[name]] for name in frame.index] for cells in others if cells[0]}
-    return add_columns(frame, typed(columns, list(frame.index)), worksheet.name)
+    return add_columns(frame, typed(columns, list(frame.index), of_samples=of_samples), worksheet.name)

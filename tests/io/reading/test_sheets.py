@@ -169,3 +169,11 @@ def test_a_blank_does_not_turn_numbered_batches_into_a_slope(tmp_path, caplog):
     adata.obs["batch"] = adata.obs["batch"].astype(float)
     bk.tl.differential_expression(adata, "~ age + batch + arm")
     assert "residual df. batch is fitted as a slope; C(batch) would make it groups.\n" in caplog.text
+
+
+def test_numbered_annotation_with_a_blank_can_select(file, caplog):
+    genes = file("gene,width,a,b,c,d\n" + "".join(f"g{n},{n % 4 or ''},{n},7,9,{2 * n}\n" for n in range(12)))
+    adata = bk.read(genes, samples=file("id,site\na,1\nb,2\nc,3\nd,\n", "sheet.csv"))
+    assert adata[:, adata.var["width"] == 1].n_vars == 3
+    assert "`adata[(adata.obs['site'] == 1).fillna(False)]`" in caplog.text
+    assert adata[(adata.obs["site"] == 1).fillna(False)].n_obs == 1

@@ -65,8 +65,9 @@ def _require_one_order(table: TablePlan, ids: pl.Series, text: pl.DataFrame) -> 
 def _labelled(table: TablePlan, values: Values, ids: pl.Series, text: pl.DataFrame) -> ParsedStudy:
     headings = distinct(table.names[column] or f"column_{column + 1}" for column in table.annotation)
     columns = {heading: text[str(column)] for heading, column in zip(headings, table.annotation, strict=True)}
-    down = typed(columns, ids.to_numpy(), table.missing_annotation)
-    across = typed(table.labels, [table.names[column] for column in table.values], table.missing_annotation)
+    down = typed(columns, ids.to_numpy(), table.missing_annotation, of_samples=not table.genes_in_rows)
+    names = [table.names[column] for column in table.values]
+    across = typed(table.labels, names, table.missing_annotation, of_samples=table.genes_in_rows)
     obs, var = (across, down) if table.genes_in_rows else (down, across)
     study = ParsedStudy(table.body.name, values, obs, var, table.scale, table.reason, table.orientation, uns=table.uns)
     study.id_heading = "" if table.ids is None else table.names[table.ids]
