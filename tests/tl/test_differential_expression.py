@@ -272,3 +272,17 @@ def test_numbers_stored_as_objects_do_not_silently_become_groups():
     adata.obs["dose"] = pd.Series(np.tile([0.1, 0.5, 2.0], 8), adata.obs_names, dtype=object)
     with pytest.raises(bk.InputError, match="could be labels or a quantity"):
         fitted(adata, "~ dose + sex", "sex")
+
+
+def test_a_difference_written_as_in_limma_is_shown_the_forms_of_a_contrast():
+    with pytest.raises(bk.InputError, match=r"no term 'treated - control'.*two levels.*bk\.cond"):
+        bk.tl.differential_expression(bk.datasets.demo(), "~ 0 + condition", "treated - control")
+
+
+def test_a_workbook_with_contrasts_reads_back_as_its_values(tmp_path):
+    adata = bk.datasets.demo()
+    bk.tl.differential_expression(adata, "~ condition")
+    bk.write(adata, tmp_path / "study.xlsx")
+    back = bk.read(tmp_path / "study.xlsx")
+    assert np.array_equal(back.X, adata.X)
+    assert list(back.obs["condition"]) == list(adata.obs["condition"])

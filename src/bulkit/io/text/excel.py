@@ -44,8 +44,7 @@ def matrix(path: Path, worksheet: str | None) -> tuple[Text, dict[str, Text]]:
         sheets = _load(path, worksheet)
         sides = ("samples", "genes") if sheets[0].name == "values" else ()
         annotation = {sheet.name: _as_text(sheet, _title(sheet, path)) for sheet in sheets if sheet.name in sides}
-        sheets = [sheet for sheet in sheets if sheet.name not in sides]
-        if len(sheets) > 1:
+        if len(sheets) > 1 and not annotation:  # Otherwise the first has the values, and the last ones results.
             sheets.sort(key=_numbers_in, reverse=True)
             rivals = [sheet.name for sheet in sheets if _CLEAR_LEAD * _numbers_in(sheet) > _numbers_in(sheets[0])]
             if len(rivals) > 1:

@@ -101,7 +101,9 @@ def _from_json(form: Mapping[str, Any]) -> object:
 def _parse_term(text: str, formula: Formula) -> Term:
     """Find a term by its label, or by its columns alone: "day" finds ns(day, 3)."""
     matches = [term for term in formula.terms if ":".join(variable.column for variable in term) == text]
-    if len(matches) != 1 and len(parsed := parse_formula(text).terms) == 1:
+    # With a minus it would be limma's kind of contrast, "treated - control", and no term.
+    is_difference = "-" in text and "`" not in text
+    if len(matches) != 1 and not is_difference and len(parsed := parse_formula(text).terms) == 1:
         matches = [term for term in formula.terms if set(term) == set(parsed[0])] or [
             term for term in formula.terms if sorted(v.column for v in term) == sorted(v.column for v in parsed[0])
         ]
