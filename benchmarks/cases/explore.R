@@ -26,7 +26,8 @@ tests$padj <- p.adjust(sapply(fits, function(fit) anova(fit)[1, 5]), "BH")
 genes <- DGEList(counts, group = sheet$dex)
 genes <- calcNormFactors(genes[filterByExpr(genes), , keep.lib.sizes = FALSE])
 design <- model.matrix(~ dex + celltype, sheet)
-ranking <- topTable(eBayes(lmFit(voom(genes, design), design)), "dextreated", number = Inf)
+span <- chooseLowessSpan(nrow(genes), small.n = 50, min.span = 0.3, power = 1 / 3) # voom's default since limma 3.66
+ranking <- topTable(eBayes(lmFit(voom(genes, design, span = span), design)), "dextreated", number = Inf)
 
 write.csv(samples, "samples.csv")
 write.csv(pca$rotation, "loadings.csv")
