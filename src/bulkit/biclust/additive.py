@@ -80,8 +80,7 @@ def _members(t: Floats, start: Mask, sides: int) -> Mask:
         variance = max(share @ (t - mean) ** 2 / count, null + (mean * _LEAST_SCATTER) ** 2)
         ratio = (np.maximum(t, 0) ** 2 / null - (t - mean) ** 2 / variance - log(variance / null)) / 2
         share = expit(ratio + log(count / sides / (len(t) - count + 1)))
-    members: Mask = share > 0.5
-    return members
+    return share > 0.5
 
 
 def _recombine(data: Residuals, profiles: Floats) -> Floats:

@@ -19,7 +19,6 @@ from bulkit.biclust.result import FEWEST_GENES, FEWEST_SAMPLES, Bicluster, above
 from bulkit.biclust.starts import candidates
 
 _MOST_BICLUSTERS, _MOST_LAYERS_IN_TISSUE = 50, 20  # unless more are asked for; tissue always has another layer
-_LARGE = 2_000_000  # cells
 _FARTHEST = 1e6  # spreads; the search squares deviations in single precision
 _SEARCH_PENALTY = 0.05  # nats per cell, which keep the search from faint patterns
 _BARRED = 10.0  # nats per cell, more than any pattern gains
@@ -102,7 +101,7 @@ def _coherent_patterns(
 
 
 def _searches(z: Floats) -> int:
-    return 3 if z.size < _LARGE else 2
+    return 3 if z.size < 2_000_000 else 2  # In a large matrix each takes seconds.
 
 
 def _with_stability(consensus: list[Bicluster], *searches: list[Bicluster]) -> list[Bicluster]:

@@ -135,8 +135,7 @@ class PlaidModel:
 
 def compress(deviations: Floats) -> Floats:
     """Let large deviations count less and less, and missing ones not at all."""
-    compressed: Floats = np.nan_to_num(_KNEE * np.arcsinh(deviations / _KNEE))
-    return compressed
+    return np.nan_to_num(_KNEE * np.arcsinh(deviations / _KNEE))
 
 
 def _search(residuals: Residuals, pool: Mask, starts: int, rng: np.random.Generator) -> tuple[Mask, Floats]:

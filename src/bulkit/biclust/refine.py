@@ -73,9 +73,13 @@ def refine(cells: Cells, start: Block, forced_genes: int, forced_samples: int) -
 def members(gains: Floats, expected: int, at_least: int) -> Integers:
     """Choose those whose gain beats the odds against being one of ``expected`` members, or else the best few."""
     threshold = max(log((len(gains) - expected + 1) / (expected + 1)), 0.0)
-    if at_least:
-        cut = max(len(gains) - at_least, 0)
-        threshold = min(threshold, np.partition(gains, cut)[cut])
+    if at_least:  # numpy's own partition would add seconds of compilation.
+        best, lowest = gains[:at_least].copy(), gains[:at_least].argmin()
+        for gain in gains[at_least:]:
+            if gain > best[lowest]:
+                best[lowest] = gain
+                lowest = best.argmin()
+        threshold = min(threshold, best[lowest])
     return np.nonzero(gains >= threshold)[0]
 
 
