@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.stats import norm
 
 from bulkit.biclust.result import Bicluster, from_masks
 
@@ -77,8 +78,8 @@ def blocks(rng, pattern, noise=0.0, count=3, shape=(200, 500), size=(50, 50), ov
     return values + rng.normal(0, noise, shape), truth
 
 
-def factors(rng):
-    """Ten sparse products that add up under strong noise, after Hochreiter et al. (2010)."""
+def factors(rng, terms=None):
+    """Ten sparse products that add up under strong noise, after Hochreiter et al. (2010). ``terms`` collects them."""
     values, truth = rng.normal(0, 3, (100, 1000)), []
     for _ in range(10):
         samples, genes = rng.permutation(100)[: rng.integers(5, 26)], rng.permutation(1000)[: rng.integers(10, 211)]
@@ -86,8 +87,27 @@ def factors(rng):
         factor[samples] = rng.normal(2, 1, len(samples))
         loading[genes] = rng.normal(3, 1, len(genes)) * rng.choice([-1, 1], len(genes))
         values += np.outer(factor, loading)
+        if terms is not None:
+            terms.append((factor, loading))
         truth.append(Bicluster(np.sort(samples), np.sort(genes)))
     return values, truth
+
+
+def factors_by_oracle(rng):
+    """Give the true biclusters of `factors`, and each sample's and gene's Bayes decision if all else were known."""
+    values, truth = factors(rng, terms := [])
+    noise, found = values - sum(np.outer(*term) for term in terms), []
+
+    def members(estimates, regressor, mean, share, sides):
+        error = 9 / (regressor @ regressor)
+        inside = share / sides * norm.pdf(estimates, mean, (1 + error) ** 0.5)
+        return np.flatnonzero(inside > (1 - share) * norm.pdf(estimates, 0, (0.04 + error) ** 0.5))
+
+    for true, (factor, loading) in zip(truth, terms, strict=True):
+        samples = members(factor + noise @ loading / (loading @ loading), loading, 2, len(true.samples) / 100, 1)
+        genes = members(abs(loading + factor @ noise / (factor @ factor)), factor, 3, len(true.genes) / 1000, 2)
+        found.append(Bicluster(samples, genes))
+    return truth, found
 
 
 def subtypes(rng):

@@ -70,6 +70,7 @@ def designs_table(seeds):
     heading("Design (genes × samples)", "Recovery / relevance")
     for name, draw in problems.OTHER_DESIGNS.items():
         row(name, scores(solved(draw(np.random.default_rng(seed)) for seed in seeds)))
+    row("sparse factors, by an oracle", scores([problems.factors_by_oracle(np.random.default_rng(s)) for s in seeds]))
 
 
 def nulls_table(_):
