@@ -70,3 +70,17 @@ def test_correlated_samples_are_fitted_as_in_limma(r, sizes, missing, weighted):
     code = "f <- limma::lmFit(x, design, block = block, correlation = rho, weights = w)"
     expected = r(f"{code}; unname(cbind(f$coef[, 2], f$stdev.unscaled[, 2]^2, f$sigma^2))", rho=correlation, **given)
     assert_allclose(np.column_stack([*fit.estimates[0][:2], fit.residual_squares / fit.df]), expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("sizes", [[6, 4, 2], [5, 3, 3, 1], [2, 2, 2, 2, 2, 1, 1], [110, 4, 3]])
+def test_of_two_peaks_the_correlation_is_at_the_one_that_limma_reaches(r, sizes):
+    rng = np.random.default_rng(2)
+    subjects = np.repeat(np.arange(len(sizes)), sizes)
+    design = np.column_stack([np.ones(len(subjects)), subjects % 2 if len(sizes) > 3 else np.arange(len(subjects)) % 2])
+    x = rng.normal(size=(len(subjects), 1000)) + 0.6 * rng.normal(size=(len(sizes), 1000))[subjects]
+
+    observations = Observations(x, as_given, np.zeros((2, 1000)))
+    correlation = consensus_correlation(observations, LinearModel(design), subjects, np.ones(1000, dtype=bool))
+
+    expected = r("limma::duplicateCorrelation(x, d, block = block)$consensus", x=x.T, d=design, block=subjects)
+    assert correlation == pytest.approx(expected, abs=1e-3)  # R's steps can still leap to the other in a few genes.
