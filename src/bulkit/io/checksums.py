@@ -14,6 +14,8 @@ from typing import IO, Any
 import numpy as np
 from isal.isal_zlib import crc32
 
+from bulkit._core.threads import in_threads
+
 _MARK = "bulkit-checksums"  # an attribute of the top group
 _BLOCK_BYTES = 1 << 20
 _CHECKSUM = np.dtype("<u4")
@@ -93,14 +95,16 @@ def _byte_range(array: Any, start: int, stop: int) -> tuple[int, int]:
 
 
 def _check_blocks(path: Path, length: int, size: int, numbers: Iterable[int]) -> None:
-    with path.open("rb") as file:
-        file.seek(length)
-        expected = np.frombuffer(file.read(), _CHECKSUM)
-        for number in numbers:
+    expected = np.fromfile(path, _CHECKSUM, offset=length)
+
+    def check_block(number: int) -> None:
+        with path.open("rb") as file:
             start = file.seek(number * size)
             if crc32(file.read(min(size, length - start))) != expected[number]:
                 msg = f"bytes {start:,} to {file.tell():,} are not as they were written"
                 raise DamageError(msg)
+
+    in_threads(check_block, numbers)
 
 
 # .zarr: a CRC-32 for each of the store's files, in .zattrs. Its copy in .zmetadata has only the mark.
