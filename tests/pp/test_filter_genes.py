@@ -69,11 +69,3 @@ def test_a_layer_can_decide():
 def test_useless_conditions_are_refused(conditions, message):
     with pytest.raises(bk.InputError, match=message):
         bk.pp.filter_genes(study(), **conditions)
-
-
-def test_the_history_shows_only_the_cut_of_variable_genes_that_applied():
-    adata = bk.datasets.demo()
-    bk.pp.variable_genes(adata, n_top=50)
-    shown = repr(bk.get.history(adata))
-    assert "n_top=50" in shown
-    assert "quantile" not in shown

@@ -55,8 +55,7 @@ def variable_genes(
     require_number("quantile", quantile, low=0, high=1)
     if n_top is not None:
         require_count("n_top", n_top)
-    cut = {"quantile": quantile, "inclusive": inclusive}
-    parameters = {"by": by, **(cut if n_top is None else dict.fromkeys(cut)), "n_top": n_top, "subset": subset}
+    parameters = {"by": by, "quantile": quantile, "n_top": n_top, "inclusive": inclusive, "subset": subset}
     step = Step(adata, VARIABLE_GENES, parameters | {"key_added": key_added}, layer=layer)
     step.require_its_scale()
     step.require_samples(2)
