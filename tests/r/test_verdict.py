@@ -65,14 +65,14 @@ def test_r_matches_symbols_itself(case):
 def test_a_ranking_of_corrected_values_is_caught(monkeypatch):
     adata = logged()
     bk.pp.remove_batch(adata, "batch", keep="condition")
-    bk.tl.rank_genes(adata, "condition")
+    bk.tl.rank_genes(adata, "condition", method="moderated")
     confirm(adata)
     with monkeypatch.context() as planted:
         planted.setattr(definition, "_DEFINED", dict(definition._DEFINED))
         replace(STEPS["pp.remove_batch"], removes_batch=False)
         planted.setattr("bulkit._provenance.step.Step.require_traced_batches", lambda *_: None)
         planted.setattr("bulkit.tl._tested_values.untraced_batches", lambda *_: [])
-        bk.tl.rank_genes(adata, "condition")
+        bk.tl.rank_genes(adata, "condition", method="moderated")
     assert status_of(bk.r.verify(adata), "uns['rank_genes_groups']['pvals']") == {"differs"}
 
 
