@@ -15,6 +15,7 @@ CORRECTED = "bulkit_corrected_"  # obsm: before the name of each batch that was 
 COUNTS = "counts"  # layers
 LENGTH_CORRECTION = "length_correction"  # uns: whether tests use layers["length"] and layers["tpm"]
 HIGHLY_VARIABLE = "highly_variable"  # var
+GSEA_RANKING = ("ranked_ids", "ranked_scores", "member_ranks")  # uns: the entries of a GSEA that list its genes
 
 _BOOKKEEPING = {HISTORY, INPUT, INPUT_GENES, SAMPLE_TAGS, GENE_TAGS, ID_HASHES, *INPUT_LAYERS.values()}
 _CENTERING = "_centering"

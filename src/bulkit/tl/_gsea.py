@@ -10,7 +10,7 @@ from bulkit._core.errors import InputError, listing
 from bulkit._core.messages import note, warn
 from bulkit._core.progress import progress
 from bulkit._core.seeds import RandomSource, seed_of
-from bulkit._core.slots import Slot
+from bulkit._core.slots import GSEA_RANKING, Slot
 from bulkit._core.symbols import gene_name
 from bulkit._core.types import Integers
 from bulkit._core.wording import counted
@@ -222,5 +222,5 @@ GSEA = StepDefinition(
     in_r=InR(_r_arguments, evidence="our formula in R", tolerance=ORDER_OF_ONE),
     example=lambda adata: gsea(adata, {"first": adata.var_names[:20], "last": adata.var_names[-24:]}),
     follows=DIFFERENTIAL_EXPRESSION,
-    gene_lists=("ranked_ids", "ranked_scores", "member_ranks"),
+    gene_lists=GSEA_RANKING,
 )

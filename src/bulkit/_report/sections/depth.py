@@ -62,10 +62,11 @@ def _compare_distributions(finding: Finding, study: ReportedStudy) -> None:
     low, high = np.nanmin(quantiles[2]), np.nanmax(quantiles[2])
     finding.sentence = "The samples' overall levels are alike."
     base = 2 if shown.logs else LOG_BASES.get(get.scale(study.adata))
+    medians = f"The samples' medians run from {low:.3g} to {high:.3g}"
     if base is None:
-        finding.level, finding.sentence = "info", f"The samples' medians run from {low:.3g} to {high:.3g}."
+        finding.level, finding.sentence = "info", f"{medians}."
     else:
-        finding.details.append(f"The samples' medians run from {low:.3g} to {high:.3g} ({shown.label}).")
+        finding.details.append(f"{medians} ({shown.label}).")
     if base is not None and (high - low) * np.log2(base) > 1:
         finding.level, finding.sentence = "info", "The samples' overall levels differ more than twofold."
         finding.details.append(

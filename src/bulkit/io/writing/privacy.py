@@ -30,7 +30,7 @@ from bulkit.stats.moments import gene_moments
 
 _GENES_COMPARED, _GENES_INSPECTED = 20, 200
 _RAW = "raw"
-_MEMBER_LISTS, _RANKING_OF_GSEA = {"genes", "leading_edge"}, {"ranked_ids", "ranked_scores", "member_ranks"}
+_MEMBER_LISTS = {"genes", "leading_edge"}
 _USUAL_COLUMNS = [
     Slot("var", name)
     for name in ("means", "dispersions", "dispersions_norm", "variance", "iqr", "mad", "fold_difference")
@@ -177,7 +177,7 @@ def _of_present_members(adata: AnnData, key: str) -> dict[str, Any]:
         if not np.array_equal(cut[field], result[field]):
             note(f"The file's uns[{key!r}] lists only the genes that the study has; its numbers are those of the test.")
     if not names.issuperset(result.get("ranked_ids", ())):
-        cut = {field: value for field, value in cut.items() if field not in _RANKING_OF_GSEA}
+        cut = {field: value for field, value in cut.items() if field not in slots.GSEA_RANKING}
     return cut
 
 
